@@ -1,0 +1,64 @@
+#include "analysis/base/memory.h"
+
+#include <stdio.h>
+#include <string.h>
+
+static void *checked(void *memory)
+{
+    if (!memory) {
+        fputs("vramtrace: out of host memory\n", stderr);
+        exit(2);
+    }
+    return memory;
+}
+
+void *vt_alloc(size_t count, size_t size)
+{
+    return checked(calloc(count ? count : 1, size));
+}
+
+char *vt_strdup(const char *text)
+{
+    return text ? checked(strdup(text)) : NULL;
+}
+
+char *vt_vformat(const char *format, va_list arguments)
+{
+    char *text = NULL;
+    return checked(vasprintf(&text, format, arguments) < 0 ? NULL : text);
+}
+
+char *vt_format(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *text = vt_vformat(format, arguments);
+    va_end(arguments);
+    return text;
+}
+
+int64_t *vt_map_at(struct vt_map *map, uint64_t key)
+{
+    return checked(vt_map_slot(map, key));
+}
+
+void *vt_array_grow(void *items, size_t count, size_t *capacity, size_t size)
+{
+    if (count == *capacity) {
+        *capacity = count ? count * 2 : 8;
+        items = checked(reallocarray(items, *capacity, size));
+    }
+    memset((char *)items + count * size, 0, size);
+    return items;
+}
+
+void vt_sort(void *items, size_t count, size_t size, int (*compare)(const void *, const void *))
+{
+    if (count > 1)
+        qsort(items, count, size, compare);
+}
+
+void vt_free_pointee(void *pointer)
+{
+    free(*(void **)pointer);
+}

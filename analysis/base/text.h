@@ -1,0 +1,49 @@
+/* Text for the terminal: sizes, paragraphs and tables that fit 100 columns. Everything printed
+ * through here has its control characters made visible, so text from a recording is safe to pass.
+ * Colour is used only on a terminal, and never with NO_COLOR set. */
+#ifndef VT_BASE_TEXT_H
+#define VT_BASE_TEXT_H
+
+#include <stdio.h>
+
+#include "analysis/base/memory.h"
+
+#define VT_TEXT_COLUMNS 100
+
+/* Returned by value, so that vt_size(n).text can be a printf argument. VT_NULL gives "unknown". */
+struct vt_label {
+    char text[48];
+};
+
+struct vt_label vt_size(int64_t bytes); /* for sentences: "1.0 KiB", "12.5 MiB", "8,423 MiB" */
+struct vt_label vt_mib(int64_t bytes);  /* for a column in MiB: "8,423", "12.5", "<0.1" */
+struct vt_label vt_mib_signed(int64_t bytes); /* the same with a sign: "+732" */
+struct vt_label vt_number(int64_t count);     /* "1,234" */
+
+enum vt_style { VT_PLAIN, VT_BOLD, VT_DIM, VT_WARNING, VT_GOOD };
+
+/* Prints one paragraph, wrapped at spaces, with every line indented. */
+void vt_paragraph(FILE *out, enum vt_style style, int indent, const char *format, ...)
+    __attribute__((format(printf, 4, 5)));
+/* Prints one line that is never wrapped or cut, such as a command to copy. */
+void vt_line(FILE *out, enum vt_style style, int indent, const char *format, ...)
+    __attribute__((format(printf, 4, 5)));
+
+/* `alignment` has an 'l' or an 'r' for each column; set it and `indent`, and leave the rest zero.
+ * Cells fill rows from the left, and the first row is the heading. When the table is too wide, the
+ * widest left-aligned columns are shortened in the middle. */
+struct vt_table {
+    const char *alignment;
+    int indent;
+    bool unlimited_width;
+    VT_ARRAY(char *) cells;
+};
+
+void vt_table_cell(struct vt_table *table, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+/* Adds one whole row: as many strings as there are columns. */
+void vt_table_row(struct vt_table *table, ...);
+/* Prints the table and frees its cells. */
+void vt_table_print(struct vt_table *table, FILE *out);
+
+#endif

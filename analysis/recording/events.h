@@ -1,0 +1,64 @@
+/* Streams the caching allocator's history on one device in time order, holding only the live
+ * blocks in memory. Pointers in an event hold until the next call. */
+#ifndef VT_RECORDING_EVENTS_H
+#define VT_RECORDING_EVENTS_H
+
+#include "analysis/recording/recording.h"
+
+struct vt_block {
+    int64_t start_ns, end_ns, address, bytes, requested;
+    int64_t reusable_ns; /* when the allocator got it back: end_ns, later, or VT_NULL for never */
+    uint32_t stream_id, segment_id, site_id;
+    uint32_t plan_id; /* for cuDNN's workspace and reserve roles: the last plan that used it */
+    enum vt_role role;
+    enum vt_phase phase;
+    bool preexisting;
+};
+
+enum vt_event_kind {
+    VT_EVENT_END,           /* no more events */
+    VT_EVENT_BLOCK_FREE,    /* `allocated` has dropped */
+    VT_EVENT_BLOCK_RELEASE, /* it can be reused; follows its free at once unless streams hold it */
+    VT_EVENT_SEGMENT_CLOSE,
+    VT_EVENT_SEGMENT_OPEN, /* comes before the block that opened it */
+    VT_EVENT_BLOCK_ALLOC,
+    VT_EVENT_ALLOCATOR,
+};
+
+struct vt_event {
+    enum vt_event_kind kind;
+    int64_t time_ns;
+    int64_t allocated, reserved; /* totals after the event */
+    const struct vt_block *block;
+    const struct vt_segment *segment; /* for segment events; points into the recording */
+    const struct vt_allocator_event *allocator;
+};
+
+struct vt_events;
+
+struct vt_error *vt_events_create(const struct vt_recording *recording, int device,
+                                  struct vt_events **events);
+void vt_events_destroy(struct vt_events *events);
+struct vt_error *vt_events_next(struct vt_events *events, struct vt_event *event);
+
+/* The blocks that are live or wait for other streams after the latest event, in no order. */
+size_t vt_events_held_count(const struct vt_events *events);
+const struct vt_block *vt_events_held(const struct vt_events *events, size_t index);
+
+struct vt_blocks {
+    VT_ARRAY(struct vt_block) list;
+};
+
+/* The blocks that are live or wait for other streams at one time, by address. */
+struct vt_error *vt_blocks_at(const struct vt_recording *recording, int device, int64_t time_ns,
+                              struct vt_blocks *blocks);
+/* One block by its identity. `found` is false if it was thinned out. */
+struct vt_error *vt_block_find(const struct vt_recording *recording, int64_t start_ns,
+                               struct vt_block *block, bool *found);
+
+static inline bool vt_block_live_at(const struct vt_block *block, int64_t time_ns)
+{
+    return block->start_ns <= time_ns && (block->end_ns == VT_NULL || time_ns < block->end_ns);
+}
+
+#endif

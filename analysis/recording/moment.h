@@ -1,0 +1,14 @@
+/* Resolves a MOMENT: peak, end, oom, step:N, mark:NAME, or time:SECONDS. */
+#ifndef VT_RECORDING_MOMENT_H
+#define VT_RECORDING_MOMENT_H
+
+#include "analysis/recording/recording.h"
+
+/* Checks the spelling alone. NULL means peak. */
+struct vt_error *vt_moment_check(const char *moment);
+/* Fails, naming what the recording does have, if the moment never came on this device. */
+struct vt_error *vt_moment_time(const struct vt_recording *recording,
+                                const struct vt_device *device, const char *moment,
+                                int64_t *time_ns);
+
+#endif

@@ -1,0 +1,143 @@
+/* One recording, opened for reading, with its small tables loaded.
+ *
+ * A file is untrusted. Opening checks its identity and schema, and loading checks every value, so
+ * that users of these structs may rely on this: an id is 0 (none) or a valid index into its array;
+ * a stack's parent has a smaller id; sizes and times are VT_NULL or small enough to sum without
+ * overflow. Arrays "by id" have an unused, zeroed item 0. Fields are as in schema/tables.sql, with
+ * NULL read as VT_NULL, a NULL string, or id 0. The recording owns all of it. */
+#ifndef VT_RECORDING_RECORDING_H
+#define VT_RECORDING_RECORDING_H
+
+#include <sqlite3.h>
+
+#include "analysis/base/error.h"
+#include "analysis/base/memory.h"
+#include "schema/format.h"
+
+struct vt_process {
+    bool from_snapshot, finished, batch_inferred;
+    char *version, *host, *command, *directory, *mode;
+    int64_t pid, parent_pid, rank, local_rank, started_unix_ns, batch_size;
+    int64_t teardown_ns, last_ns, dropped_events, dropped_memory_events, orphan_frees;
+};
+
+struct vt_setting {
+    char *name, *value;
+};
+
+struct vt_coverage {
+    char *layer, *note;
+    int64_t start_ns, end_ns;
+};
+
+/* One row of step joined with its step_memory row for one device. */
+struct vt_step {
+    int64_t number, start_ns, end_ns, iterations;
+    const char *source;
+    int64_t allocations, peak_allocated, peak_reserved, allocated, reserved, process;
+};
+
+struct vt_device {
+    int id;
+    char *uuid, *name;
+    int64_t total_bytes, limit_bytes, allocations, kernels;
+    int64_t peak_allocated, peak_allocated_ns, peak_reserved, peak_reserved_ns;
+    int64_t peak_driver, peak_process, peak_process_ns;
+    VT_ARRAY(struct vt_step) steps; /* in time order */
+};
+
+struct vt_frame {
+    char *file, *function, *binary, *build_id;
+    int64_t line, offset;
+    bool is_user;
+};
+
+struct vt_stack {
+    uint32_t parent_id, frame_id;
+};
+
+struct vt_module {
+    char *path, *class_name;
+};
+
+struct vt_site {
+    uint32_t stack_id, frame_id, op_id, module_id;
+};
+
+struct vt_segment {
+    int64_t start_ns, end_ns, address, bytes, block_ns;
+    int device;
+    uint32_t stream_id, pool; /* stream_id is not an index; 0 is the default stream */
+    bool is_small, expandable;
+};
+
+struct vt_account {
+    char *category, *owner, *detail;
+    bool measured;
+};
+
+enum vt_allocator_event_kind {
+    VT_ALLOCATOR_EMPTY_CACHE,
+    VT_ALLOCATOR_SEARCH_FLUSH,
+    VT_ALLOCATOR_RETRY,
+    VT_ALLOCATOR_OOM,
+    VT_ALLOCATOR_LIMIT,
+    VT_ALLOCATOR_POOL_RELEASE,
+};
+
+struct vt_allocator_event {
+    enum vt_allocator_event_kind kind;
+    int64_t time_ns, bytes, allocated, reserved, device_free;
+    int device; /* -1 for all */
+    uint32_t stream_id, pool, site_id;
+    enum vt_phase phase;
+};
+
+struct vt_operation {
+    char *kind, *direction, *input, *filter, *output, *data_type, *options;
+    int64_t batch;
+};
+
+struct vt_plan {
+    uint32_t operation_id;
+    char *engine, *knobs;
+    int64_t time_ns, workspace, trials, trial_ns, runs;
+};
+
+struct vt_search {
+    int64_t start_ns, end_ns, candidates, block_ns, buffer_bytes;
+    uint32_t operation_id, site_id;
+    int device; /* -1 if unknown */
+};
+
+struct vt_recording {
+    char *path;
+    sqlite3 *db; /* read-only, inside one read transaction; for the large tables */
+    struct vt_process process;
+    VT_ARRAY(struct vt_setting) settings;
+    VT_ARRAY(struct vt_coverage) coverage;
+    VT_ARRAY(struct vt_device) devices;                   /* by rising id, which is not an index */
+    VT_ARRAY(char *) names;                               /* by id */
+    VT_ARRAY(struct vt_frame) frames;                     /* by id */
+    VT_ARRAY(struct vt_stack) stacks;                     /* by id */
+    VT_ARRAY(struct vt_module) modules;                   /* by id */
+    VT_ARRAY(struct vt_site) sites;                       /* by id */
+    VT_ARRAY(struct vt_segment) segments;                 /* by id; thinned ones have 0 bytes */
+    VT_ARRAY(struct vt_account) accounts;                 /* by id */
+    VT_ARRAY(struct vt_operation) operations;             /* by id */
+    VT_ARRAY(struct vt_plan) plans;                       /* by id */
+    VT_ARRAY(struct vt_search) searches;                  /* in time order */
+    VT_ARRAY(struct vt_allocator_event) allocator_events; /* in time order */
+};
+
+struct vt_error *vt_recording_open(const char *path, struct vt_recording **recording);
+void vt_recording_close(struct vt_recording *recording);
+
+/* NULL if the setting was not recorded. */
+const char *vt_recording_setting(const struct vt_recording *recording, const char *name);
+/* Whether the layer was present at any time. */
+bool vt_recording_has(const struct vt_recording *recording, const char *layer);
+/* The step that holds the time, or NULL after the last one. */
+const struct vt_step *vt_device_step_at(const struct vt_device *device, int64_t time_ns);
+
+#endif

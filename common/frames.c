@@ -1,0 +1,89 @@
+#include "common/frames.h"
+
+#include <string.h>
+
+#include "common/size.h"
+
+static bool starts_with(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+/* The rest of the path after `folder`, which must be a whole run of path components. */
+static const char *below(const char *file, const char *folder)
+{
+    for (const char *at = strstr(file, folder); at; at = strstr(at + 1, folder))
+        if (at == file || at[-1] == '/')
+            return at + strlen(folder);
+    return NULL;
+}
+
+static const struct {
+    const char *path;
+    const char *function; /* NULL for any */
+    enum vt_frame_hint hint;
+} hinting_frames[] = {
+    {"torch/nn/modules/module.py", "_call_impl", VT_HINT_MODULE_CALL},
+    {"torch/nn/modules/module.py", "_wrapped_call_impl", VT_HINT_MODULE_CALL},
+    {"torch/nn/modules/module.py", "_apply", VT_HINT_WEIGHTS},
+    {"torch/nn/modules/module.py", "load_state_dict", VT_HINT_WEIGHTS},
+    {"torch/nn/modules/", "__init__", VT_HINT_WEIGHTS},
+    {"torch/nn/parameter.py", "__deepcopy__", VT_HINT_WEIGHTS},
+    {"torch/nn/parameter.py", "materialize", VT_HINT_WEIGHTS},
+    {"transformers/modeling_utils.py", "from_pretrained", VT_HINT_WEIGHTS},
+    {"torch/optim/", NULL, VT_HINT_OPTIMIZER},
+    {"torch/autograd/", "backward", VT_HINT_BACKWARD},
+    {"torch/autograd/", "grad", VT_HINT_BACKWARD},
+    {"torch/nn/parallel/distributed.py", "_ddp_init_helper", VT_HINT_BUCKETS},
+    {"torch/nn/parallel/distributed.py", "_pre_forward", VT_HINT_BUCKETS},
+};
+
+unsigned vt_frame_hints(const char *file, const char *function)
+{
+    unsigned hints = 0;
+    for (size_t i = 0; file && function && i < VT_COUNT(hinting_frames); i++) {
+        const char *wanted = hinting_frames[i].function;
+        if ((!wanted || strcmp(function, wanted) == 0) && below(file, hinting_frames[i].path))
+            hints |= hinting_frames[i].hint;
+    }
+    return hints;
+}
+
+/* PyTorch run from a source tree, or a path that someone shortened. */
+static bool is_torch_source(const char *file)
+{
+    static const char *const folders[] = {"torch/nn/",   "torch/optim/",       "torch/autograd/",
+                                          "torch/cuda/", "torch/utils/",       "torch/amp/",
+                                          "torch/_",     "torch/functional.py"};
+    for (size_t i = 0; i < VT_COUNT(folders); i++)
+        if (below(file, folders[i]))
+            return true;
+    return starts_with(file, "torch/");
+}
+
+enum vt_frame_rank vt_frame_rank(const char *file)
+{
+    if (!file || !*file || starts_with(file, "<frozen") || starts_with(file, "<eval_with_key>") ||
+        below(file, "torchinductor_") || is_torch_source(file))
+        return VT_FRAME_RUNTIME;
+    const char *package = below(file, "site-packages/");
+    if (!package)
+        package = below(file, "dist-packages/");
+    if (package)
+        return starts_with(package, "torch/") ? VT_FRAME_RUNTIME : VT_FRAME_PACKAGE;
+    return below(file, "lib/python3") || below(file, "lib64/python3") ? VT_FRAME_RUNTIME
+                                                                      : VT_FRAME_USER;
+}
+
+bool vt_op_makes_input(const char *op)
+{
+    static const char *const makers[] = {
+        "to",    "_to_copy", "tensor", "as_tensor", "randn",  "rand",   "randint", "randperm",
+        "empty", "zeros",    "ones",   "full",      "arange", "normal", "stack",   "index"};
+    if (!op || !starts_with(op, "aten::"))
+        return false;
+    for (size_t i = 0; i < VT_COUNT(makers); i++)
+        if (strcmp(op + strlen("aten::"), makers[i]) == 0)
+            return true;
+    return false;
+}

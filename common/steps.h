@@ -1,0 +1,48 @@
+/* Finds the steps of a program's main loop while its events go by.
+ *
+ * Three things can end a step, in rising order of trust: an allocation site that comes round again,
+ * a backward pass, an optimizer step. When better evidence turns up early in a run, the steps found
+ * so far prove to be set-up or an inner loop, and the caller is told to join them to the next one.
+ * A zeroed vt_step_finder is ready. One thread at a time may use it. */
+#ifndef VT_COMMON_STEPS_H
+#define VT_COMMON_STEPS_H
+
+#include "common/map.h"
+
+enum vt_step_source { VT_STEP_NONE, VT_STEP_REPETITION, VT_STEP_BACKWARD, VT_STEP_OPTIMIZER };
+
+/* What the caller must do with its list of steps, in this order. */
+struct vt_step_verdict {
+    int64_t reopen;             /* join this many of the latest steps to the one under way */
+    enum vt_step_source source; /* unless VT_STEP_NONE: the step under way ends now */
+};
+
+struct vt_step_finder {
+    enum vt_step_source source; /* of the latest step */
+    int64_t steps;
+    int64_t weaker_ends[VT_STEP_OPTIMIZER]; /* ignored since the latest step, by source */
+    bool worked;                            /* a backward pass or a model ran since then */
+    int64_t allocations;
+    struct vt_map first_seen; /* site -> its first allocation's number */
+    uint64_t anchor, previous_site;
+    int64_t anchor_first, anchor_last, previous_bytes;
+};
+
+void vt_step_finder_deinit(struct vt_step_finder *finder);
+
+/* Call before counting an allocation of the forward phase. `site` identifies its place in the
+ * program. `same_call` says that it is known to come from the same operator call as the last. */
+struct vt_step_verdict vt_steps_on_allocation(struct vt_step_finder *finder, uint64_t site,
+                                              int64_t bytes, bool same_call);
+struct vt_step_verdict vt_steps_on_backward_end(struct vt_step_finder *finder);
+struct vt_step_verdict vt_steps_on_optimizer_end(struct vt_step_finder *finder);
+/* A loop found by repetition has no event that ends its last step. */
+struct vt_step_verdict vt_steps_on_exit(struct vt_step_finder *finder);
+
+/* The word for step.source. */
+const char *vt_step_source_name(enum vt_step_source source);
+
+/* No verdict reopens more steps than this. */
+#define VT_STEPS_MAX_REOPEN 64
+
+#endif

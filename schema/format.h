@@ -1,0 +1,40 @@
+/* The numbers that identify a recording, and the integer codes that its tables hold. */
+#ifndef VT_SCHEMA_FORMAT_H
+#define VT_SCHEMA_FORMAT_H
+
+#define VT_APPLICATION_ID 0x5652414d /* "VRAM" */
+#define VT_FORMAT_VERSION 1
+
+/* block.role_id; the role table holds the names. */
+enum vt_role {
+    VT_ROLE_UNKNOWN,
+    VT_ROLE_TEMPORARY,
+    VT_ROLE_ACTIVATION,
+    VT_ROLE_INPUT,
+    VT_ROLE_PARAMETER,
+    VT_ROLE_GRADIENT,
+    VT_ROLE_OPTIMIZER_STATE,
+    VT_ROLE_CUDNN_WORKSPACE,
+    VT_ROLE_CUDNN_TRIAL,
+    VT_ROLE_CUDNN_RESERVE,
+    VT_ROLE_CUBLAS_WORKSPACE,
+    VT_ROLE_COUNT
+};
+
+/* block.phase; VT_PHASE_UNKNOWN is stored as NULL. */
+enum vt_phase {
+    VT_PHASE_UNKNOWN = -1,
+    VT_PHASE_FORWARD,
+    VT_PHASE_BACKWARD,
+    VT_PHASE_OPTIMIZER,
+    VT_PHASE_SETUP
+};
+
+/* workspace_use.kind */
+enum vt_use_kind { VT_USE_RUN, VT_USE_TRIAL, VT_USE_RESERVE };
+
+/* The text of tables.sql, and of all files in views/ in name order. Embedded at build time. */
+extern const char vt_schema_tables[];
+extern const char vt_schema_views[];
+
+#endif

@@ -1,0 +1,290 @@
+-- The tables of a recording. People and scripts should query the views; see docs/schema.md.
+--
+-- Sizes are bytes. Times are nanoseconds since the recording began, on one monotonic clock, and
+-- they also order the events: no two block allocations or frees share a time. Where other events
+-- share one, they apply in this order: block frees, segment closes, driver frees, driver
+-- allocations, segment opens, block allocations, everything else. A thing is live at time T when
+-- start_ns <= T and (end_ns IS NULL or T < end_ns). NULL means unknown, never zero.
+
+CREATE TABLE process ( -- The recorded process. Exactly one row.
+    source          TEXT NOT NULL,    -- 'plugin', or 'snapshot' for an imported PyTorch snapshot
+    version         TEXT NOT NULL,    -- the vramtrace release that wrote the file
+    host            TEXT,             -- host name
+    pid             INTEGER,          -- process id
+    parent_pid      INTEGER,          -- id of the parent process
+    rank            INTEGER,          -- global rank under torchrun, mpirun or srun
+    local_rank      INTEGER,          -- rank on this host
+    command         TEXT,             -- the command line, with secrets masked
+    directory       TEXT,             -- working directory
+    started_unix_ns INTEGER,          -- wall-clock time of time 0
+    batch_size      INTEGER,          -- batch size
+    batch_inferred  INTEGER,          -- 1 if the batch size came from tensor shapes, 0 if given
+    mode            TEXT,             -- 'default', 'full' or 'minimal'
+    teardown_ns     INTEGER,          -- last moment before the process began to shut down
+    last_ns         INTEGER NOT NULL, -- the recording is complete up to this time
+    finished        INTEGER NOT NULL, -- 1 if the recording was closed in order
+    dropped_events  INTEGER NOT NULL, -- events lost because the queue was full
+    dropped_memory_events INTEGER NOT NULL, -- those among them that make totals inexact
+    orphan_frees    INTEGER NOT NULL  -- frees with no known allocation
+);
+
+CREATE TABLE setting ( -- Versions and settings that can change memory use.
+    name  TEXT PRIMARY KEY, -- 'env.NAME' for a variable; else see docs/schema.md
+    value TEXT              -- its value
+) WITHOUT ROWID;
+
+CREATE TABLE coverage ( -- What the recording holds, for which span. A layer with no row is absent.
+    layer    TEXT NOT NULL,    -- 'driver', 'kernel_times', 'nvml', 'blocks', 'requested_sizes', 'record_stream', 'cudnn', 'python', 'operators', 'nvtx', or 'thinned' for a span whose short-lived events were removed
+    start_ns INTEGER NOT NULL, -- start of the span
+    end_ns   INTEGER,          -- its end; NULL if it lasted. Equal to start_ns for a layer that could not start
+    note     TEXT              -- why the layer ended or could not start
+);
+
+CREATE TABLE device ( -- One GPU that the process used, with totals that thinning never changes.
+    id                INTEGER PRIMARY KEY, -- CUDA ordinal in this process
+    uuid              TEXT,    -- as nvidia-smi -L prints it
+    name              TEXT,    -- product name
+    total_bytes       INTEGER, -- memory that CUDA can use; a memory fraction is a share of this
+    limit_bytes       INTEGER, -- cap on reserved memory from a memory fraction
+    allocations       INTEGER, -- blocks allocated; NULL without the blocks layer
+    kernels           INTEGER, -- kernels launched
+    peak_allocated    INTEGER, -- most bytes in live blocks
+    peak_allocated_ns INTEGER, -- when that was first reached
+    peak_reserved     INTEGER, -- most bytes in segments
+    peak_reserved_ns  INTEGER, -- when that was first reached
+    peak_driver       INTEGER, -- most charged bytes in live driver allocations
+    peak_process      INTEGER, -- highest process figure, as in nvidia-smi
+    peak_process_ns   INTEGER  -- when the process figure last stood at its highest while memory was being taken
+);
+
+CREATE TABLE name ( -- Interned kernel, operator and NVTX names.
+    id   INTEGER PRIMARY KEY, -- referenced by other tables
+    text TEXT NOT NULL        -- the name; C++ kernel names are mangled
+);
+
+CREATE TABLE frame ( -- One place in Python or native code.
+    id       INTEGER PRIMARY KEY, -- referenced by stack and site
+    file     TEXT,                -- source file; for native code NULL until resolved
+    line     INTEGER,             -- line number
+    function TEXT,                -- function name
+    is_user  INTEGER NOT NULL,    -- 1 for the user's own code, 0 for installed packages and libraries
+    binary   TEXT,                -- native code only: path of the executable or library
+    build_id TEXT,                -- native code only: its GNU build id, in hex
+    offset   INTEGER              -- native code only: return address minus the load bias
+);
+
+CREATE TABLE stack ( -- Call stacks as a tree. A stack is named by its innermost node.
+    id        INTEGER PRIMARY KEY, -- always greater than parent_id
+    parent_id INTEGER,             -- the caller's node; NULL at the outermost frame
+    frame_id  INTEGER NOT NULL     -- frame.id
+);
+
+CREATE TABLE module ( -- One torch.nn.Module instance.
+    id    INTEGER PRIMARY KEY, -- referenced by site
+    path  TEXT,                -- dotted path such as 'features.28'; the class name for a root
+    class TEXT NOT NULL        -- class name such as 'Conv2d'
+);
+
+CREATE TABLE site ( -- Who asked for memory. In the backward pass, stack and module are the forward ones.
+    id        INTEGER PRIMARY KEY, -- referenced by other tables
+    stack_id  INTEGER,             -- stack.id of the Python stack
+    frame_id  INTEGER,             -- frame.id of the line to show: the user's own, where there is one
+    op_id     INTEGER,             -- name.id of the outermost operator, or of the backward node
+    module_id INTEGER              -- module.id of the innermost module
+);
+
+CREATE TABLE stream ( -- CUDA streams.
+    id     INTEGER PRIMARY KEY, -- 0 is the default stream
+    handle INTEGER NOT NULL     -- the cudaStream_t value
+);
+
+CREATE TABLE role ( -- The names of block.role_id.
+    id   INTEGER PRIMARY KEY, -- referenced by block
+    name TEXT NOT NULL        -- name of the role
+);
+
+INSERT INTO role VALUES (0, 'unknown'), (1, 'temporary'), (2, 'activation'), (3, 'input'),
+    (4, 'parameter'), (5, 'gradient'), (6, 'optimizer_state'), (7, 'cudnn_workspace'),
+    (8, 'cudnn_trial'), (9, 'cudnn_reserve'), (10, 'cublas_workspace');
+
+CREATE TABLE step ( -- One iteration of the program's main loop. The first also holds the set-up.
+    end_ns     INTEGER PRIMARY KEY, -- last moment of the step
+    number     INTEGER NOT NULL,    -- 0, 1, 2...
+    start_ns   INTEGER NOT NULL,    -- end_ns of the step before; 0 for the first
+    source     TEXT NOT NULL,       -- what ended it: 'optimizer', 'backward' or 'repetition'
+    iterations INTEGER NOT NULL     -- 1, or more where very short iterations were joined
+);
+
+CREATE TABLE step_memory ( -- Totals of one step on one device. Thinning never changes them.
+    step           INTEGER NOT NULL, -- step.number
+    device         INTEGER NOT NULL, -- device.id
+    allocations    INTEGER,          -- blocks allocated in the step
+    peak_allocated INTEGER,          -- most bytes in live blocks during the step
+    peak_reserved  INTEGER,          -- most bytes in segments during the step
+    allocated      INTEGER,          -- bytes in live blocks at its end
+    reserved       INTEGER,          -- bytes in segments at its end
+    process        INTEGER,          -- the process figure at its end
+    PRIMARY KEY (step, device)
+) WITHOUT ROWID;
+
+CREATE TABLE segment ( -- Memory that PyTorch's caching allocator holds. An expandable segment is one row for each mapped page.
+    id         INTEGER PRIMARY KEY, -- rises with start_ns
+    start_ns   INTEGER NOT NULL,    -- when it was taken from the driver; 0 if before the recording
+    end_ns     INTEGER,             -- when it was given back
+    device     INTEGER NOT NULL,    -- device.id
+    address    INTEGER,             -- NULL for reserved bytes whose mapping was not seen
+    bytes      INTEGER NOT NULL,    -- size
+    stream_id  INTEGER,             -- stream.id of the only stream that may use it
+    pool       INTEGER NOT NULL,    -- 0 for the default pool; 1, 2... for graph and user pools
+    is_small   INTEGER NOT NULL,    -- 1 if it serves requests of up to 1 MiB
+    expandable INTEGER NOT NULL,    -- 1 for a page of an expandable segment
+    block_ns   INTEGER              -- block.start_ns of the request that opened it
+);
+
+CREATE TABLE block ( -- One allocation from PyTorch's caching allocator.
+    start_ns    INTEGER PRIMARY KEY, -- when it was allocated; also its identity
+    end_ns      INTEGER,             -- when it was freed
+    device      INTEGER NOT NULL,    -- device.id
+    address     INTEGER NOT NULL,    -- device address
+    bytes       INTEGER NOT NULL,    -- granted size, which memory_allocated() counts
+    requested   INTEGER,             -- size asked for
+    stream_id   INTEGER,             -- stream.id
+    segment_id  INTEGER,             -- segment.id of the segment or page that holds its first byte
+    site_id     INTEGER,             -- site.id
+    role_id     INTEGER NOT NULL,    -- role.id
+    phase       INTEGER,             -- 0 forward, 1 backward, 2 optimizer, 3 set-up
+    reusable_ns INTEGER,             -- only after record_stream: when other streams let go of it; -1 if they never did
+    preexisting INTEGER              -- 1 if it is older than a snapshot's history; start_ns is then made up
+);
+
+CREATE TABLE allocator_event ( -- What the caching allocator did, other than serve and free blocks.
+    time_ns   INTEGER NOT NULL, -- when; the segments that a flush gave back closed just after
+    device    INTEGER,          -- device.id; NULL for all devices
+    kind      TEXT NOT NULL,    -- 'empty_cache', 'search_flush' (empty_cache after a cuDNN search), 'retry' (a flush to make room), 'oom', 'limit' or 'pool_release'
+    bytes     INTEGER,          -- oom and retry: the request; limit: the cap
+    stream_id INTEGER,          -- oom and retry: stream.id of the request
+    pool      INTEGER,          -- the pool of the request, or the pool released
+    site_id   INTEGER,          -- site.id
+    phase     INTEGER,          -- as in block
+    allocated INTEGER,          -- bytes in live blocks at that moment
+    reserved  INTEGER,          -- bytes in segments at that moment
+    device_free INTEGER         -- oom: free bytes on the card
+);
+
+CREATE TABLE account ( -- One row of the ledger, other than those that follow from blocks and segments.
+    id       INTEGER PRIMARY KEY, -- referenced by driver_allocation and ledger_change
+    category TEXT NOT NULL,       -- 'workspace', 'library', 'application', 'pool', 'context', 'code', 'streams', 'local_memory', 'graphs' or 'profiler'
+    owner    TEXT NOT NULL,       -- 'cuBLAS', 'cuDNN', 'cuFFT', 'cuSOLVER', 'NCCL', 'XLA', 'CuPy', 'PyTorch', 'driver', 'vramtrace', 'program'...
+    detail   TEXT,                -- the library file for code, the kernel for local memory, or a remark
+    basis    TEXT NOT NULL        -- 'measured' (sizes of calls, or NVML around a call) or 'derived'
+);
+
+CREATE TABLE driver_allocation ( -- One allocation through the CUDA driver, or one that failed.
+    start_ns   INTEGER PRIMARY KEY, -- when the call returned; also its identity
+    end_ns     INTEGER,             -- when the memory was given back; start_ns for a failed call
+    device     INTEGER,             -- device.id
+    kind       TEXT NOT NULL,       -- 'plain', 'pitched', 'managed', 'pool', 'virtual', 'array', 'graph', 'import' or 'host'
+    address    INTEGER,             -- device or host address; for 'virtual' the first mapping
+    bytes      INTEGER,             -- size; an estimate for arrays
+    charged    INTEGER NOT NULL,    -- bytes that it adds to its account: 0 for failed, managed, pool, graph, import and host
+    account_id INTEGER,             -- account.id; NULL where it backs a segment, which the ledger counts instead
+    status     INTEGER NOT NULL,    -- the CUresult; 0 is success, 2 is out of memory
+    stack_id   INTEGER,             -- stack.id of the native stack
+    site_id    INTEGER,             -- site.id
+    freed_by_context INTEGER        -- 1 if it ended with its context, not by a free call
+);
+
+CREATE TABLE ledger_change ( -- Memory that came or went with no allocation call of that size.
+    time_ns    INTEGER NOT NULL, -- when
+    device     INTEGER NOT NULL, -- device.id
+    account_id INTEGER NOT NULL, -- account.id
+    bytes      INTEGER NOT NULL, -- the change; negative when memory was given back
+    site_id    INTEGER           -- site.id of the call that caused it
+);
+
+CREATE TABLE process_sample ( -- The process figure of nvidia-smi, each time that it changed.
+    time_ns INTEGER NOT NULL, -- when
+    device  INTEGER NOT NULL, -- device.id
+    bytes   INTEGER,          -- the figure
+    method  TEXT NOT NULL     -- 'pid', 'new_entry' (the entry that appeared with our context), 'device_delta' (whole-card use minus a baseline) or 'unknown'
+);
+
+CREATE TABLE card_sample ( -- The whole card, each time that others' use of it changed.
+    id       INTEGER PRIMARY KEY, -- referenced by card_process
+    time_ns  INTEGER NOT NULL,    -- when
+    device   INTEGER NOT NULL,    -- device.id
+    total    INTEGER NOT NULL,    -- the card's size, as in nvidia-smi
+    reserved INTEGER,             -- the driver's own reserve
+    others   INTEGER              -- used by all but this process and the reserve
+);
+
+CREATE TABLE card_process ( -- Another process on the card.
+    sample_id INTEGER NOT NULL, -- card_sample.id
+    pid       INTEGER NOT NULL, -- as NVML reports it
+    name      TEXT,             -- its name
+    kind      TEXT NOT NULL,    -- 'compute', 'graphics' or 'mps'
+    bytes     INTEGER           -- its figure in nvidia-smi
+);
+
+CREATE TABLE operation ( -- One distinct problem given to cuDNN.
+    id        INTEGER PRIMARY KEY, -- rises in order of first appearance
+    kind      TEXT NOT NULL,       -- 'convolution', 'rnn', 'batch_norm' or 'graph' (any other fused graph)
+    direction TEXT,                -- 'forward', 'backward_data', 'backward_filter' or 'backward'
+    input     TEXT,                -- shape of x, batch first, such as '64x3x224x224'
+    filter    TEXT,                -- shape of w
+    output    TEXT,                -- shape of y
+    data_type TEXT,                -- such as 'float', 'half' or 'bfloat16'
+    options   TEXT,                -- stride, padding, dilation and layout
+    batch     INTEGER              -- the batch dimension
+);
+
+CREATE TABLE plan ( -- One way to run an operation: an execution plan, or a legacy algorithm.
+    id           INTEGER PRIMARY KEY, -- rises in the order in which cuDNN offered them
+    operation_id INTEGER NOT NULL,    -- operation.id
+    time_ns      INTEGER NOT NULL,    -- when it was first seen
+    engine       TEXT NOT NULL,       -- such as 'engine 36' or 'algorithm 1'
+    knobs        TEXT,                -- tuning choices, such as 'TILE_SIZE=4,USE_TEX=0'
+    workspace    INTEGER,             -- workspace that it needs
+    trials       INTEGER NOT NULL,    -- times it ran in a search
+    trial_ns     INTEGER,             -- its time in a legacy Find call
+    runs         INTEGER NOT NULL     -- times it ran for real; a winner has at least one
+);
+
+CREATE TABLE search ( -- One timed search among an operation's plans.
+    start_ns     INTEGER PRIMARY KEY, -- when the first candidate was built
+    end_ns       INTEGER NOT NULL,    -- when the last trial ended
+    operation_id INTEGER NOT NULL,    -- operation.id
+    device       INTEGER,             -- device.id
+    candidates   INTEGER NOT NULL,    -- plans considered
+    block_ns     INTEGER,             -- block.start_ns of the trial buffer
+    buffer_bytes INTEGER,             -- size of the trial buffer
+    site_id      INTEGER              -- site.id
+);
+
+CREATE TABLE workspace_use ( -- One cuDNN call that was handed scratch memory.
+    time_ns   INTEGER PRIMARY KEY, -- when
+    plan_id   INTEGER NOT NULL,    -- plan.id
+    kind      INTEGER NOT NULL,    -- 0 workspace of a real run, 1 workspace of a trial, 2 reserve space
+    bytes     INTEGER NOT NULL,    -- what the call needed
+    block_ns  INTEGER,             -- block.start_ns of the block that it lay in
+    driver_ns INTEGER              -- without a block: driver_allocation.start_ns
+);
+
+CREATE TABLE launch ( -- Kernel launches: one row each while they are timed, else counted in groups.
+    time_ns      INTEGER PRIMARY KEY, -- when the first of them was launched
+    device       INTEGER,             -- device.id
+    name_id      INTEGER,             -- name.id
+    stream_id    INTEGER,             -- stream.id
+    plan_id      INTEGER,             -- plan.id of the cuDNN call that launched it
+    count        INTEGER NOT NULL,    -- launches in this row
+    gpu_start_ns INTEGER,             -- when it began on the GPU
+    gpu_ns       INTEGER              -- how long it ran there
+);
+
+CREATE TABLE annotation ( -- An NVTX mark or range, or a range from torch.profiler.record_function.
+    start_ns INTEGER PRIMARY KEY, -- when it began
+    end_ns   INTEGER,             -- when it ended; start_ns for a mark
+    is_mark  INTEGER NOT NULL,    -- 1 for a mark
+    name_id  INTEGER NOT NULL,    -- name.id
+    thread   INTEGER              -- thread id
+);
