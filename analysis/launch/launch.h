@@ -1,0 +1,39 @@
+/* Runs a program with the plugin loaded and puts its recordings in order afterwards.
+ * While the program runs, this module owns the process's signals; call it from the main thread. */
+#ifndef VT_LAUNCH_LAUNCH_H
+#define VT_LAUNCH_LAUNCH_H
+
+#include "analysis/recording/run.h"
+
+/* A zeroed field leaves things as they are. */
+struct vt_launch {
+    char *const *program; /* NULL-terminated; started without a shell */
+    const char *folder;   /* created if need be; recordings already in it are left alone */
+    int64_t batch;        /* replaces every {batch} in the arguments, and labels the recording */
+    const char *mode;     /* "default", "full" or "minimal" */
+    int64_t max_size;     /* bytes for each recording */
+    bool no_cupti;
+    const char *const *environment; /* further "NAME=VALUE" entries; NULL-terminated */
+    bool stdout_to_stderr;          /* keeps our own stdout for JSON */
+};
+
+struct vt_launch_result {
+    int exit_status;    /* as a shell gives it: 128 + N after signal N, 126 or 127 if not started */
+    int signal;         /* the signal that killed the program, or 0 */
+    int interruption;   /* a signal that asked us to stop meanwhile, or 0: start nothing more */
+    bool started;       /* if not, the reason has been printed */
+    bool out_of_memory; /* the program failed, and a recording shows an allocation that failed */
+    struct vt_run run;  /* the recordings of this launch alone; `files` is empty if it made none */
+};
+
+/* Fails only if nothing could be set up. The caller deinitializes `result` in either case. */
+struct vt_error *vt_launch(const struct vt_launch *launch, struct vt_launch_result *result);
+void vt_launch_result_deinit(struct vt_launch_result *result);
+
+/* Whether any argument holds {batch}. */
+bool vt_program_takes_batch(char *const *program);
+
+/* Ends this process by the signal, so that our parent sees what it would have seen without us. */
+void vt_exit_by_signal(int signal) __attribute__((noreturn));
+
+#endif
