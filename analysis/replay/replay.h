@@ -1,0 +1,71 @@
+/* Replays one device's requests through a model of PyTorch's caching allocator, to learn what
+ * other conditions would change. To try a piece of advice:
+ *
+ *     VT_TRY(vt_trace_create(recording, device, VT_TRACE_BRIEF, &trace));
+ *     struct vt_conditions conditions = vt_trace_conditions(trace);
+ *     struct vt_outcome before = vt_replay(trace, &conditions);
+ *     conditions.settings.expandable = true;
+ *     struct vt_outcome after = vt_replay(trace, &conditions);
+ *
+ * Compare two replays, not a replay with the recording: a trace may be a part of the run. */
+#ifndef VT_REPLAY_REPLAY_H
+#define VT_REPLAY_REPLAY_H
+
+#include "analysis/recording/recording.h"
+#include "analysis/replay/settings.h"
+
+/* The requests of one device, in memory. It does not refer to the recording once it is made. */
+struct vt_trace;
+
+/* Bounds on a trace's events: one that keeps a report quick, and one that keeps a trace in memory.
+ * Of a longer run, the trace holds the start, or the end if the run ran out of memory. */
+#define VT_TRACE_BRIEF 400000
+#define VT_TRACE_WHOLE 20000000
+
+/* Fails, saying why, where there is nothing to replay: no blocks, or another allocator. */
+struct vt_error *vt_trace_create(const struct vt_recording *recording,
+                                 const struct vt_device *device, size_t max_events,
+                                 struct vt_trace **trace);
+void vt_trace_destroy(struct vt_trace *trace);
+
+struct vt_conditions {
+    struct vt_settings settings;
+    int64_t limit;         /* on reserved memory, or VT_NULL */
+    bool benchmark_off;    /* no searches, and the plans that cuDNN ranks first */
+    int64_t workspace_cap; /* on each cuDNN workspace and trial buffer, or VT_NULL */
+    /* Where a workspace does not fit and no leaner plan is known: true runs out of memory, false
+     * assumes a plan that needs no workspace. */
+    bool cautious;
+};
+
+/* The conditions of the recorded run. Its limit is the memory fraction, or what a full card left.
+ */
+struct vt_conditions vt_trace_conditions(const struct vt_trace *trace);
+
+struct vt_outcome {
+    int64_t peak_allocated, peak_reserved;
+    int64_t steady_reserved;   /* at the end of the last whole step replayed, or VT_NULL */
+    int64_t retries;           /* cache flushes to make room */
+    int64_t fallbacks;         /* workspaces that gave way to a leaner plan */
+    int64_t guessed_fallbacks; /* those among them where no leaner plan is known */
+    /* The replay stops at the first request that fails. A request that ended the recorded run is
+     * tried too, so false then means that this request fits; what came next was never recorded. */
+    bool out_of_memory;
+    int64_t failed_request; /* its size, or VT_NULL */
+    int64_t failed_step;    /* steps that ended before it, or VT_NULL */
+};
+
+struct vt_outcome vt_replay(const struct vt_trace *trace, const struct vt_conditions *conditions);
+
+/* How the replay under the recorded conditions compares with the recording, over the trace. */
+struct vt_match {
+    int64_t recorded_peak_reserved, replayed_peak_reserved;
+    int64_t blocks, blocks_in_place; /* the second counts those given their recorded address */
+    bool recorded_out_of_memory;     /* the run ended with a request that failed */
+    bool partial;                    /* the trace leaves out a part of the recording */
+    bool trusted; /* peak reserved is within 2%, and both ran out of memory or neither did */
+};
+
+const struct vt_match *vt_trace_match(const struct vt_trace *trace);
+
+#endif

@@ -1,0 +1,33 @@
+/* The settings of PyTorch's caching allocator, as PYTORCH_CUDA_ALLOC_CONF spells them. */
+#ifndef VT_REPLAY_SETTINGS_H
+#define VT_REPLAY_SETTINGS_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "analysis/base/error.h"
+
+/* Intervals between powers of two, from 1 MiB up, that can each have their own rounding. */
+#define VT_ROUNDING_INTERVALS 16
+
+struct vt_settings {
+    bool expandable;
+    int64_t max_split;              /* bytes; INT64_MAX when unset */
+    int64_t max_non_split_rounding; /* bytes */
+    int64_t large_segment;          /* bytes */
+    int divisions[VT_ROUNDING_INTERVALS];
+    double collection_threshold; /* 0 when unset */
+    double memory_fraction;      /* 1 when unset */
+};
+
+struct vt_settings vt_settings_default(void);
+
+/* Changes the options that `text` names and keeps the rest. NULL changes nothing. Options with no
+ * effect on device memory are accepted; unknown ones and other backends are refused by name. */
+struct vt_error *vt_settings_apply(struct vt_settings *settings, const char *text);
+
+/* `base` with the options of `changes` added or replaced, for a command line that keeps the user's
+ * other options. Either may be NULL. The caller frees the result. */
+char *vt_settings_merge(const char *base, const char *changes);
+
+#endif
