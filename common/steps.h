@@ -20,8 +20,8 @@ struct vt_step_verdict {
 struct vt_step_finder {
     enum vt_step_source source; /* of the latest step */
     int64_t steps;
-    int64_t weaker_ends[VT_STEP_OPTIMIZER]; /* ignored since the latest step, by source */
-    bool worked;                            /* a backward pass or a model ran since then */
+    int64_t weaker_ends[VT_STEP_OPTIMIZER + 1]; /* ignored since the latest step, by source */
+    bool worked;                                /* a backward pass or a model ran since then */
     int64_t allocations;
     struct vt_map first_seen; /* site -> its first allocation's number */
     uint64_t anchor, previous_site;
