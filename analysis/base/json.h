@@ -1,6 +1,7 @@
 /* Writes JSON to a stream. Any bytes are safe as text: control characters, '<' and invalid UTF-8
  * are escaped, so the output can also sit inside an HTML script element.
- * `key` is NULL for the top value and for an array's items. */
+ * `key` is NULL for the top value and for an array's items. A newline follows the top object or
+ * array. */
 #ifndef VT_BASE_JSON_H
 #define VT_BASE_JSON_H
 

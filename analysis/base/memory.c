@@ -37,6 +37,18 @@ char *vt_format(const char *format, ...)
     return text;
 }
 
+void vt_append(char **text, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    VT_AUTO_FREE char *tail = vt_vformat(format, arguments);
+    va_end(arguments);
+    size_t length = *text ? strlen(*text) : 0;
+    size_t added = strlen(tail) + 1;
+    *text = checked(realloc(*text, length + added));
+    memcpy(*text + length, tail, added);
+}
+
 int64_t *vt_map_at(struct vt_map *map, uint64_t key)
 {
     return checked(vt_map_slot(map, key));

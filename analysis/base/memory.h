@@ -15,6 +15,8 @@ void *vt_alloc(size_t count, size_t size) __attribute__((returns_nonnull));
 char *vt_strdup(const char *text);
 char *vt_format(const char *format, ...) __attribute__((format(printf, 1, 2), returns_nonnull));
 char *vt_vformat(const char *format, va_list arguments) __attribute__((returns_nonnull));
+/* Adds to the end of an allocated string, which may be NULL. */
+void vt_append(char **text, const char *format, ...) __attribute__((format(printf, 2, 3)));
 /* vt_map_slot that cannot fail. */
 int64_t *vt_map_at(struct vt_map *map, uint64_t key) __attribute__((returns_nonnull));
 

@@ -20,6 +20,13 @@ struct vt_label vt_mib(int64_t bytes);  /* for a column in MiB: "8,423", "12.5",
 struct vt_label vt_mib_signed(int64_t bytes); /* the same with a sign: "+732" */
 struct vt_label vt_number(int64_t count);     /* "1,234" */
 
+/* A copy with control characters and damaged UTF-8 written as escapes. The caller frees it. */
+char *vt_text_visible(const char *text);
+/* The terminal columns that the first `length` bytes of such a copy take. */
+int vt_text_columns(const char *text, size_t length);
+/* How many of its first bytes fit in so many columns. */
+size_t vt_text_fitting(const char *text, int columns);
+
 enum vt_style { VT_PLAIN, VT_BOLD, VT_DIM, VT_WARNING, VT_GOOD };
 
 /* Prints one paragraph, wrapped at spaces, with every line indented. */
@@ -43,7 +50,7 @@ void vt_table_cell(struct vt_table *table, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 /* Adds one whole row: as many strings as there are columns. */
 void vt_table_row(struct vt_table *table, ...);
-/* Prints the table and frees its cells. */
+/* Prints the table and frees its cells. A heading of empty cells is left out. */
 void vt_table_print(struct vt_table *table, FILE *out);
 
 #endif

@@ -4,6 +4,7 @@
 #define VT_CMD_COMMANDS_H
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #include "analysis/base/error.h"
@@ -26,9 +27,9 @@ struct vt_arguments {
 
 struct vt_command {
     const char *name;
-    const char *usage;   /* "RUN [--at MOMENT]" */
-    const char *summary; /* one line */
-    const char *description;
+    const char *usage;           /* "RUN [--at MOMENT]" */
+    const char *summary;         /* one line */
+    const char *description;     /* wrapped when shown; "\n\n" parts paragraphs */
     const char *const *examples; /* whole command lines; NULL ends the list */
     const struct vt_option *options;
     int min_operands, max_operands; /* max_operands is -1 for no limit */
@@ -53,5 +54,10 @@ struct vt_error *vt_option_count(const struct vt_arguments *arguments, const cha
     }                                                                                              \
     static const struct vt_command verb##_command
 void vt_command_register(const struct vt_command *command);
+/* Every verb in order; NULL ends the list. */
+const struct vt_command *const *vt_commands(void);
+/* Fails with a suggestion if there is no such verb. */
+struct vt_error *vt_command_find(const char *name, const struct vt_command **command);
+size_t vt_command_option_count(const struct vt_command *command);
 
 #endif

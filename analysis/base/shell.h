@@ -1,0 +1,10 @@
+/* Command lines for people to copy into a shell. The caller frees the results. */
+#ifndef VT_BASE_SHELL_H
+#define VT_BASE_SHELL_H
+
+/* The word, in quotes if a shell would split or expand it. */
+char *vt_shell_quote(const char *word);
+/* The words of a NULL-terminated list, quoted and joined with spaces. */
+char *vt_shell_join(char *const *words);
+
+#endif

@@ -1,0 +1,161 @@
+"""Fixtures for all end-to-end tests: the built binaries, real recordings, and tiny made-up ones."""
+
+import contextlib
+import functools
+import itertools
+import json
+import lzma
+import os
+import shutil
+import sqlite3
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+FIXTURES = ROOT / "tests" / "fixtures"
+BUILD = Path(os.environ.get("VRAMTRACE_BUILD", ROOT / "build")).resolve()
+APPLICATION_ID = int.from_bytes(b"VRAM", "big")
+
+
+class Runner:
+    """Runs the vramtrace binary. Extra keywords go to subprocess.run."""
+
+    path = BUILD / "bin" / "vramtrace"
+    plugin = BUILD / "lib" / "libvramtrace.so"
+
+    def __call__(self, *arguments, status=0, env=None, **options):
+        """Asserts the exit status, unless it is None. `env` adds to the environment."""
+        defaults = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "timeout": 120}
+        result = subprocess.run(
+            [str(word) for word in (self.path, *arguments)],
+            env={**os.environ, **{name: str(value) for name, value in (env or {}).items()}},
+            encoding="utf-8",
+            **{**defaults, **options},
+        )
+        assert status in (None, result.returncode), (result.returncode, result.stderr)
+        return result
+
+    def json(self, verb, *arguments, **options):
+        return json.loads(self(verb, "--json", *arguments, **options).stdout)
+
+    def error(self, *arguments, **options):
+        """The message of a command that must fail with status 2."""
+        return self(*arguments, status=2, **options).stderr
+
+
+def unpack(source, target):
+    """Copies a file or folder, expanding every .xz file. Returns the copy's path."""
+    if source.is_dir():
+        target.mkdir(exist_ok=True)
+        for child in source.iterdir():
+            unpack(child, target / child.name)
+    elif source.suffix == ".xz":
+        target = target.with_suffix("")
+        target.write_bytes(lzma.decompress(source.read_bytes()))
+    else:
+        shutil.copyfile(source, target)
+    return target
+
+
+@pytest.fixture(scope="session")
+def repository():
+    return ROOT
+
+
+@pytest.fixture(scope="session")
+def build():
+    return BUILD
+
+
+@pytest.fixture(scope="session")
+def vramtrace():
+    assert Runner.path.exists(), f"{Runner.path} is missing: build it, or set VRAMTRACE_BUILD"
+    return Runner()
+
+
+@pytest.fixture(scope="session")
+def recording(tmp_path_factory):
+    """recording(NAME) is the folder of a real run or sweep, with the script's stdout.txt.
+
+    All tests share that copy, so they must not change it. A NAME that is not among the fixtures
+    is looked up in $VRAMTRACE_RECORDINGS.
+    """
+
+    @functools.cache
+    def get(name):
+        source = FIXTURES / "recordings" / name
+        if not source.exists() and "VRAMTRACE_RECORDINGS" in os.environ:
+            source = Path(os.environ["VRAMTRACE_RECORDINGS"]) / name
+        assert source.is_dir(), f"there is no recording {source}"
+        return unpack(source, tmp_path_factory.mktemp("recording") / source.name)
+
+    return get
+
+
+@pytest.fixture(scope="session")
+def snapshot_pickle(tmp_path_factory):
+    """snapshot_pickle(NAME) is the path of a real PyTorch snapshot."""
+
+    @functools.cache
+    def get(name):
+        source = FIXTURES / "snapshots" / f"{name}.pickle.xz"
+        return unpack(source, tmp_path_factory.mktemp("snapshot") / source.name)
+
+    return get
+
+
+@pytest.fixture(scope="session")
+def snapshot(vramtrace, snapshot_pickle, tmp_path_factory):
+    """snapshot(NAME, batch=None) is the .db file imported from that snapshot."""
+
+    @functools.cache
+    def get(name, batch=None):
+        path = tmp_path_factory.mktemp("import") / f"{name}.db"
+        options = ["--batch", batch] if batch else []
+        vramtrace("import", snapshot_pickle(name), "-o", path, *options)
+        return path
+
+    return get
+
+
+@pytest.fixture
+def make_recording(tmp_path):
+    """make_recording(sql="", name=None, **tables) writes a tiny recording and returns its path.
+
+    It starts with a finished process (last_ns 1000) and device 0. Each keyword is a table and a
+    list of rows as dicts, whose required columns default to 0; `process` is one dict of changes,
+    and `device` replaces device 0. `sql` runs last. `name` is a path such as "run/a.db".
+    """
+    numbers = itertools.count()
+
+    def make(sql="", name=None, process=None, **tables):
+        path = tmp_path / (name or f"made-{next(numbers)}.db")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        row = {"source": "plugin", "version": "0", "pid": 1, "last_ns": 1000, "finished": 1}
+        tables = {"process": [{**row, **(process or {})}], "device": [{"id": 0}], **tables}
+        schema = [ROOT / "schema/tables.sql", *sorted(ROOT.glob("schema/views/*.sql"))]
+        with contextlib.closing(sqlite3.connect(path)) as db:
+            db.executescript(
+                f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = 1;"
+                "PRAGMA synchronous = OFF; BEGIN;"
+                + "\n".join(file.read_text() for file in schema)
+                + "\nCOMMIT;"
+            )
+            for table, rows in tables.items():
+                insert_rows(db, table, rows)
+            db.commit()
+            db.executescript(sql)
+        return path
+
+    return make
+
+
+def insert_rows(db, table, rows):
+    columns = db.execute('SELECT name FROM pragma_table_info(?) WHERE "notnull"', [table])
+    required = {name: 0 for (name,) in columns}
+    for row in rows:
+        row = {**required, **row}
+        marks = ", ".join("?" * len(row))
+        db.execute(f"INSERT INTO {table} ({', '.join(row)}) VALUES ({marks})", [*row.values()])
