@@ -1,0 +1,84 @@
+/* The report model: all that the text, JSON and HTML renderers show about one run.
+ *
+ * It is plain data that points into no recording and owns all of its strings and arrays. Unknown
+ * numbers are VT_NULL, and unknown strings NULL. Its slow parts come from a disposable cache. */
+#ifndef VT_REPORT_REPORT_H
+#define VT_REPORT_REPORT_H
+
+#include "analysis/findings/findings.h"
+#include "analysis/recording/run.h"
+#include "analysis/state/cache.h"
+#include "analysis/state/card.h"
+#include "analysis/state/timeline.h"
+
+/* Something that the recording could not see, or saw less exactly than usual. */
+struct vt_caveat {
+    char *kind; /* such as "unfinished" or "arena"; docs/ledger.md lists them */
+    char *text; /* whole sentences */
+};
+
+/* The state at the moment that was asked for. */
+struct vt_report_moment {
+    int64_t time_ns; /* VT_NULL if that moment never came in this process; the rest is then empty */
+    int64_t step;    /* the number of the step under way */
+    int64_t allocated, reserved;
+    struct vt_ledger ledger;
+    int64_t cache_parts[VT_CACHE_PART_COUNT], cache_releasable; /* valid if `reserved` is known */
+    struct vt_holders holders[VT_BY_COUNT];
+    struct vt_card card;
+};
+
+struct vt_report_step {
+    int64_t number, end_ns, iterations;
+    int64_t peak_allocated, allocated, reserved, process; /* the last three at its end */
+};
+
+/* One process on one device. */
+struct vt_report_entry {
+    char *file, *host, *command, *gpu_name, *gpu_uuid;
+    int64_t pid, rank, device, batch_size;
+    bool batch_inferred, finished;
+    int64_t dropped_events, allocations, kernels, limit;
+    int64_t peak_allocated, peak_reserved, peak_driver, peak_process;
+    VT_ARRAY(struct vt_report_step) steps;
+    VT_ARRAY(struct vt_caveat) caveats;
+    struct vt_report_moment at;
+    struct vt_findings findings;
+    struct vt_timeline timeline; /* empty until vt_report_add_timeline */
+};
+
+struct vt_report {
+    char *path;   /* the run, as it was typed */
+    char *moment; /* as it was typed; "peak" by default */
+    VT_ARRAY(struct vt_report_entry) entries; /* by rank, host, pid and device; may be empty */
+    size_t focus;                /* the entry to show in full: the odd one, else the largest */
+    char *oddity;                /* a sentence on why it stands out; NULL if none does */
+    char *answer;                /* the opening sentences, about the focus */
+    VT_ARRAY(char *) unreadable; /* one message for each file that was left out */
+};
+
+struct vt_report_options {
+    const char *moment;    /* NULL for the peak */
+    bool without_findings; /* much faster on a large recording */
+};
+
+/* Fails if no file can be read, or if the moment came in no process. Deinit `report` even then. */
+struct vt_error *vt_report_init(struct vt_report *report, const struct vt_run *run,
+                                const struct vt_report_options *options);
+void vt_report_deinit(struct vt_report *report);
+
+/* Fills entry->timeline, which takes one more pass over the recording. */
+struct vt_error *vt_report_add_timeline(struct vt_report_entry *entry);
+
+/* "rank 3 (node7, pid 4120, GPU 1)", with the parts that are known. The caller frees it. */
+char *vt_report_entry_name(const struct vt_report_entry *entry);
+/* The words for report->moment, such as "at the peak". The caller frees them. */
+char *vt_report_moment_words(const struct vt_report *report);
+
+/* At most this many things to do are shown. */
+#define VT_REPORT_ADVICE 3
+/* Picks them from the entry's findings, best first, and gives their number. */
+size_t vt_report_advice(const struct vt_report_entry *entry,
+                        const struct vt_advice *picked[VT_REPORT_ADVICE]);
+
+#endif
