@@ -1,0 +1,38 @@
+#include "analysis/symbols/origin.h"
+
+#include <fnmatch.h>
+#include <stddef.h>
+
+static const char *const installed_paths[] = {
+    /* The system and the toolkit. */
+    "/usr/lib*", "/lib/*", "/lib64/*", "/usr/include/*", "/usr/local/cuda*", "/opt/nvidia/*",
+    "*/include/c++/*", "*/include/cuda*", "*/include/crt/*", "*/include/cccl/*",
+    "*/include/thrust/*", "*/include/cub/*", "*/targets/*-linux/*",
+    /* Python and its packages. */
+    "*/site-packages/*", "*/dist-packages/*", "*/lib-dynload/*", "*/bin/python*", "*/libpython*",
+    /* Libraries that are never the user's, wherever they were put. */
+    "*/libcuda.so*", "*/libcudart*", "*/libcupti*", "*/libcudnn*", "*/libcublas*", "*/libcufft*",
+    "*/libcurand*", "*/libcusolver*", "*/libcusparse*", "*/libnccl*", "*/libnvidia-*",
+    "*/libtorch*", "*/libc10*", "*/libstdc++*", "*/libgomp*", "*/libffi*", "*/libvramtrace.so",
+    NULL};
+
+static const char *const runtime_functions[] = {
+    "cuda[A-Z]*", "__cuda*", "libcudart_*", "_ZN6cudart*", "_Z*[0-9]cudaMalloc*", "_start", NULL};
+
+static bool matches_any(const char *const *patterns, const char *text)
+{
+    for (; *patterns; patterns++)
+        if (fnmatch(*patterns, text, 0) == 0)
+            return true;
+    return false;
+}
+
+bool vt_path_is_installed(const char *path)
+{
+    return matches_any(installed_paths, path);
+}
+
+bool vt_function_is_runtime(const char *function)
+{
+    return matches_any(runtime_functions, function);
+}
