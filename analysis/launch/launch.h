@@ -22,7 +22,7 @@ struct vt_launch_result {
     int signal;         /* the signal that killed the program, or 0 */
     int interruption;   /* a signal that asked us to stop meanwhile, or 0: start nothing more */
     bool started;       /* if not, the reason has been printed */
-    bool out_of_memory; /* the program failed, and a recording shows an allocation that failed */
+    bool out_of_memory; /* the last request for GPU memory in one of its processes failed */
     struct vt_run run;  /* the recordings of this launch alone; `files` is empty if it made none */
 };
 
@@ -30,8 +30,18 @@ struct vt_launch_result {
 struct vt_error *vt_launch(const struct vt_launch *launch, struct vt_launch_result *result);
 void vt_launch_result_deinit(struct vt_launch_result *result);
 
+/* The words for a launch that made no recording, with what can cause that. */
+struct vt_error *vt_launch_no_recording(void);
+
 /* Whether any argument holds {batch}. */
 bool vt_program_takes_batch(char *const *program);
+
+/* A copy with every {batch} replaced, unless `batch` is not above zero. Free it with the next. */
+char **vt_program_fill(char *const *program, int64_t batch);
+void vt_program_free(char ***program);
+
+/* Replaces this process with the program. Returns an exit status only if that fails. */
+int vt_exec_unrecorded(char *const *program);
 
 /* Ends this process by the signal, so that our parent sees what it would have seen without us. */
 void vt_exit_by_signal(int signal) __attribute__((noreturn));

@@ -1,0 +1,109 @@
+#include "analysis/launch/finish.h"
+
+#include "analysis/recording/describe.h"
+#include "analysis/symbols/symbols.h"
+
+static void finalize(sqlite3_stmt **statement)
+{
+    sqlite3_finalize(*statement);
+}
+
+static bool execute(sqlite3 *db, const char *sql)
+{
+    return sqlite3_exec(db, sql, NULL, NULL, NULL) == SQLITE_OK;
+}
+
+static sqlite3_stmt *prepare(sqlite3 *db, const char *sql)
+{
+    sqlite3_stmt *statement = NULL;
+    sqlite3_prepare_v2(db, sql, -1, &statement, NULL);
+    return statement;
+}
+
+static void symbols_deinit(struct vt_symbols *symbols)
+{
+    VT_FOR_EACH (symbol, &symbols->list) {
+        free((char *)symbol->binary);
+        free((char *)symbol->build_id);
+        free(symbol->function);
+        free(symbol->file);
+    }
+    free(symbols->list.items);
+}
+
+static bool read_native_frames(sqlite3 *db, struct vt_symbols *symbols)
+{
+    VT_CLEANUP(finalize)
+    sqlite3_stmt *row = prepare(db, "SELECT id, binary, build_id, offset FROM frame "
+                                    "WHERE binary NOT NULL AND offset NOT NULL AND file IS NULL");
+    while (row && sqlite3_step(row) == SQLITE_ROW)
+        *VT_PUSH(&symbols->list) = (struct vt_symbol){
+            .frame_id = sqlite3_column_int64(row, 0),
+            .binary = vt_strdup((const char *)sqlite3_column_text(row, 1)),
+            .build_id = vt_strdup((const char *)sqlite3_column_text(row, 2)),
+            .offset = sqlite3_column_int64(row, 3),
+        };
+    return row != NULL;
+}
+
+static bool write_symbols(sqlite3 *db, struct vt_symbols *symbols)
+{
+    VT_CLEANUP(finalize)
+    sqlite3_stmt *update = prepare(db, "UPDATE frame SET function = ?, file = ?, "
+                                       "line = nullif(?, 0), is_user = ? WHERE id = ?");
+    if (!update || !execute(db, "BEGIN"))
+        return false;
+    VT_FOR_EACH (symbol, &symbols->list) {
+        if (!symbol->function && !symbol->file)
+            continue;
+        sqlite3_bind_text(update, 1, symbol->function ? vt_demangle(symbol->function) : NULL, -1,
+                          free);
+        sqlite3_bind_text(update, 2, symbol->file, -1, SQLITE_STATIC);
+        sqlite3_bind_int(update, 3, symbol->line);
+        sqlite3_bind_int(update, 4, symbol->is_user);
+        sqlite3_bind_int64(update, 5, symbol->frame_id);
+        if (sqlite3_step(update) != SQLITE_DONE)
+            return false;
+        sqlite3_reset(update);
+    }
+    return execute(db, "COMMIT");
+}
+
+static bool store_symbols(sqlite3 *db)
+{
+    VT_CLEANUP(symbols_deinit) struct vt_symbols symbols = {0};
+    if (!read_native_frames(db, &symbols))
+        return false;
+    vt_symbols_resolve(&symbols, true);
+    return write_symbols(db, &symbols);
+}
+
+/* A failure that later blocks follow was handled, as cuDNN's fall-back to a leaner plan is. */
+static bool last_request_failed(sqlite3 *db)
+{
+    VT_CLEANUP(finalize)
+    sqlite3_stmt *row = prepare(
+        db, "SELECT max(time_ns) >= (SELECT ifnull(max(start_ns), 0) FROM block) FROM ("
+            "  SELECT time_ns FROM allocator_event WHERE kind = 'oom' UNION ALL"
+            "  SELECT start_ns FROM driver_allocation"
+            "  WHERE status = 2 AND start_ns = (SELECT max(start_ns) FROM driver_allocation))");
+    return row && sqlite3_step(row) == SQLITE_ROW && sqlite3_column_int(row, 0);
+}
+
+struct vt_error *vt_finish_recording(const char *path, bool *out_of_memory)
+{
+    sqlite3 *db = NULL;
+    bool done = sqlite3_open_v2(path, &db, SQLITE_OPEN_READWRITE, NULL) == SQLITE_OK;
+    if (done) {
+        /* Waiting for the disk would cost more than all the rest of start-up and exit. */
+        execute(db, "PRAGMA synchronous = OFF");
+        *out_of_memory |= last_request_failed(db);
+        done = execute(db, "PRAGMA journal_mode = DELETE") && store_symbols(db);
+    }
+    /* A reader such as `vramtrace watch` may hold the file. It reads well enough unfinished. */
+    struct vt_error *error = done || sqlite3_errcode(db) == SQLITE_BUSY
+                                 ? NULL
+                                 : vt_errorf("cannot complete %s: %s", path, sqlite3_errmsg(db));
+    sqlite3_close(db);
+    return error;
+}

@@ -1,0 +1,134 @@
+#include "analysis/launch/launch.h"
+
+#include <dirent.h>
+#include <fnmatch.h>
+#include <inttypes.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "analysis/launch/environment.h"
+#include "analysis/launch/finish.h"
+#include "analysis/launch/folder.h"
+#include "analysis/launch/notice.h"
+#include "analysis/launch/process.h"
+
+#define BATCH_MARK "{batch}"
+
+bool vt_program_takes_batch(char *const *program)
+{
+    for (; *program; program++)
+        if (strstr(*program, BATCH_MARK))
+            return true;
+    return false;
+}
+
+static char *fill_word(const char *word, int64_t batch)
+{
+    char *filled = NULL;
+    for (const char *mark; batch > 0 && (mark = strstr(word, BATCH_MARK));
+         word = mark + strlen(BATCH_MARK))
+        vt_append(&filled, "%.*s%" PRId64, (int)(mark - word), word, batch);
+    vt_append(&filled, "%s", word);
+    return filled;
+}
+
+char **vt_program_fill(char *const *program, int64_t batch)
+{
+    VT_ARRAY(char *) words = {0};
+    for (; *program; program++)
+        *VT_PUSH(&words) = fill_word(*program, batch);
+    *VT_PUSH(&words) = NULL;
+    return words.items;
+}
+
+void vt_program_free(char ***program)
+{
+    for (char **word = *program; word && *word; word++)
+        free(*word);
+    free(*program);
+}
+
+static char *make_tag(void)
+{
+    char host[256] = "";
+    gethostname(host, sizeof host - 1);
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    uint64_t hash = vt_hash_bytes(vt_hash_text(getpid(), host), &now, sizeof now);
+    return vt_format("%08" PRIx32, (uint32_t)hash);
+}
+
+/* A process that the program left behind may still be recording. The name ends in
+ * -PID-SUFFIX-TAG.db; opening the file to ask could disturb its writer. */
+static bool writer_is_alive(const char *path)
+{
+    const char *pid = path + strlen(path);
+    for (int dashes = 0; dashes < 3 && pid > path;)
+        dashes += *--pid == '-';
+    /* Unlike the process id, this link is gone as soon as the process has died. */
+    VT_AUTO_FREE char *link = vt_format("/proc/%ld/exe", strtol(pid + 1, NULL, 10));
+    return readlink(link, &(char){0}, 1) >= 0;
+}
+
+static void collect(const char *folder, const char *tag, struct vt_launch_result *result)
+{
+    VT_AUTO_FREE char *pattern = vt_format("*-%s.db", tag);
+    if (vt_folder_count(folder, pattern) == 0 && !vt_job_detect(&(struct vt_job){0}))
+        strcpy(pattern, "*.db");
+    struct dirent **entries = NULL;
+    int count = scandir(folder, &entries, NULL, alphasort);
+    for (int i = 0; i < count; i++) {
+        if (fnmatch(pattern, entries[i]->d_name, 0) == 0)
+            *VT_PUSH(&result->run.files) = vt_format("%s/%s", folder, entries[i]->d_name);
+        free(entries[i]);
+    }
+    free(entries);
+
+    VT_FOR_EACH (file, &result->run.files)
+        if (!writer_is_alive(*file))
+            vt_notice_error(vt_finish_recording(*file, &result->out_of_memory));
+}
+
+static void warn_of_clash_once(void)
+{
+    static bool warned;
+    VT_AUTO_FREE char *clash = warned ? NULL : vt_environment_clash();
+    if (clash)
+        vt_notice("%s", clash);
+    warned = true;
+}
+
+struct vt_error *vt_launch(const struct vt_launch *launch, struct vt_launch_result *result)
+{
+    *result = (struct vt_launch_result){.run.path = vt_strdup(launch->folder)};
+    VT_TRY(vt_folder_create(launch->folder));
+    VT_AUTO_FREE char *tag = make_tag();
+    VT_CLEANUP(vt_environment_deinit) struct vt_environment environment;
+    VT_TRY(vt_environment_init(&environment, launch, tag));
+    VT_CLEANUP(vt_program_free) char **program = vt_program_fill(launch->program, launch->batch);
+    warn_of_clash_once();
+
+    struct vt_signals signals;
+    vt_signals_begin(&signals);
+    struct vt_error *error = vt_process_run(program, environment.entries.items,
+                                            launch->stdout_to_stderr, &signals, result);
+    if (!error)
+        collect(launch->folder, tag, result);
+    vt_signals_end(&signals);
+    result->interruption = signals.interruption;
+    return error;
+}
+
+void vt_launch_result_deinit(struct vt_launch_result *result)
+{
+    vt_run_deinit(&result->run);
+}
+
+struct vt_error *vt_launch_no_recording(void)
+{
+    return vt_errorf(
+        "no CUDA process was seen, so nothing was recorded. If the program does use the GPU, "
+        "run `vramtrace doctor`; sudo, ssh, containers and `env -i` drop the variables that "
+        "load the plugin");
+}

@@ -1,0 +1,115 @@
+#include "analysis/launch/sweep.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "analysis/base/shell.h"
+#include "analysis/launch/folder.h"
+#include "analysis/launch/notice.h"
+
+struct vt_error *vt_batches_parse(const char *text, struct vt_batches *batches)
+{
+    VT_AUTO_FREE char *copy = vt_strdup(text);
+    char *rest = copy;
+    for (const char *word; (word = strsep(&rest, ", \t\n"));) {
+        if (!word[0])
+            continue;
+        char *end;
+        int64_t size = strtoll(word, &end, 10);
+        if (!isdigit((unsigned char)word[0]) || *end || size <= 0 || size > INT32_MAX)
+            return vt_errorf("'%s' is not a batch size. List whole numbers above zero, as in "
+                             "--batch 32,64,128",
+                             word);
+        VT_FOR_EACH (earlier, &batches->sizes)
+            if (*earlier == size)
+                return vt_errorf("--batch lists %s twice. To compare repeats of one size, record "
+                                 "each with `vramtrace run` and give them to `vramtrace explain`",
+                                 word);
+        *VT_PUSH(&batches->sizes) = size;
+    }
+    return batches->sizes.count ? NULL
+                                : vt_errorf("say which sizes to record, as in --batch 32,64,128");
+}
+
+static char *folder_of(const char *sweep_folder, int64_t batch)
+{
+    return vt_format("%s/batch-%" PRId64, sweep_folder, batch);
+}
+
+struct vt_error *vt_sweep_check_folder(const char *folder, const struct vt_batches *batches)
+{
+    VT_TRY(vt_folder_check_unused(folder));
+    for (size_t i = 0; i < batches->sizes.count; i++) {
+        VT_AUTO_FREE char *run = folder_of(folder, batches->sizes.items[i]);
+        VT_TRY(vt_folder_check_unused(run));
+    }
+    return NULL;
+}
+
+static double seconds_now(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
+
+static char *describe_outcome(const struct vt_launch_result *result)
+{
+    if (result->interruption)
+        return vt_strdup("was interrupted after");
+    if (result->out_of_memory)
+        return vt_strdup("ran out of memory after");
+    if (result->signal)
+        return vt_format("was killed by signal %d (%s) after", result->signal,
+                         strsignal(result->signal));
+    if (result->exit_status)
+        return vt_format("failed with exit status %d after", result->exit_status);
+    return vt_strdup("finished in");
+}
+
+static struct vt_error *record_size(const struct vt_launch *launch, const char *position,
+                                    struct vt_launch_result *result)
+{
+    VT_CLEANUP(vt_program_free) char **program = vt_program_fill(launch->program, launch->batch);
+    VT_AUTO_FREE char *command = vt_shell_join(program);
+    vt_notice("%s batch %" PRId64 ": %s", position, launch->batch, command);
+    double start = seconds_now();
+    VT_TRY(vt_launch(launch, result));
+    if (result->started) {
+        VT_AUTO_FREE char *outcome = describe_outcome(result);
+        vt_notice("%s batch %" PRId64 " %s %.1f s%s", position, launch->batch, outcome,
+                  seconds_now() - start, result->run.files.count ? "" : ", with no recording");
+    }
+    return NULL;
+}
+
+struct vt_error *vt_sweep_record(const struct vt_launch *base, const struct vt_batches *batches,
+                                 struct vt_sweep *sweep)
+{
+    *sweep = (struct vt_sweep){0};
+    for (size_t i = 0; i < batches->sizes.count && !sweep->interruption; i++) {
+        struct vt_launch launch = *base;
+        launch.batch = batches->sizes.items[i];
+        VT_AUTO_FREE char *folder = folder_of(base->folder, launch.batch);
+        launch.folder = folder;
+        VT_AUTO_FREE char *position = vt_format("[%zu/%zu]", i + 1, batches->sizes.count);
+        VT_CLEANUP(vt_launch_result_deinit) struct vt_launch_result result = {0};
+        VT_TRY(record_size(&launch, position, &result));
+
+        sweep->interruption = result.interruption;
+        if (!sweep->failure_status && !result.out_of_memory)
+            sweep->failure_status = result.exit_status;
+        if (result.run.files.count) {
+            *VT_PUSH(&sweep->runs.list) = result.run;
+            result.run = (struct vt_run){0};
+        } else {
+            rmdir(folder);
+        }
+        if (!result.started)
+            break;
+    }
+    return NULL;
+}

@@ -1,0 +1,28 @@
+/* Records one program at several batch sizes, each in a run folder of its own. */
+#ifndef VT_LAUNCH_SWEEP_H
+#define VT_LAUNCH_SWEEP_H
+
+#include "analysis/launch/launch.h"
+
+struct vt_batches {
+    VT_ARRAY(int64_t) sizes;
+};
+
+/* Reads a list such as "40, 50,60". The caller frees the sizes, after an error too. */
+struct vt_error *vt_batches_parse(const char *text, struct vt_batches *batches);
+
+struct vt_sweep {
+    struct vt_runs runs; /* of the sizes that made a recording */
+    int failure_status;  /* of the first size that failed other than by running out of memory */
+    int interruption;    /* the signal that cut the sweep short, or 0 */
+};
+
+/* Fails if a size already has a recording in the sweep's folder. */
+struct vt_error *vt_sweep_check_folder(const char *folder, const struct vt_batches *batches);
+
+/* `base` names the sweep's folder. Progress goes to stderr. Deinitialize `sweep->runs` in any case.
+ */
+struct vt_error *vt_sweep_record(const struct vt_launch *base, const struct vt_batches *batches,
+                                 struct vt_sweep *sweep);
+
+#endif
