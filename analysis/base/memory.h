@@ -36,7 +36,7 @@ void *vt_array_grow(void *items, size_t count, size_t *capacity, size_t size)
     __attribute__((returns_nonnull));
 
 #define VT_FOR_EACH(item, array)                                                                   \
-    for (__typeof__((array)->items)(item) = (array)->items;                                        \
+    for (__typeof__ (&*(array)->items)(item) = (array)->items;                                     \
          (item) && (item) < (array)->items + (array)->count; (item)++)
 
 #define VT_SORT(array, compare)                                                                    \

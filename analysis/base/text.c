@@ -8,6 +8,13 @@
 
 #define NARROWEST_PARAGRAPH 20
 
+char *vt_capitalize(char *text)
+{
+    if (strncmp(text, "cu", 2) != 0 || !isupper((unsigned char)text[2])) /* cuDNN, cuBLAS */
+        *text = (char)toupper((unsigned char)*text);
+    return text;
+}
+
 /* Characters that move the cursor, start an escape sequence or reverse the text after them. */
 static bool is_control(uint32_t code)
 {

@@ -20,6 +20,8 @@ struct vt_label vt_mib(int64_t bytes);  /* for a column in MiB: "8,423", "12.5",
 struct vt_label vt_mib_signed(int64_t bytes); /* the same with a sign: "+732" */
 struct vt_label vt_number(int64_t count);     /* "1,234" */
 
+/* Changes the text in place, and returns it. */
+char *vt_capitalize(char *text);
 /* A copy with control characters and damaged UTF-8 written as escapes. The caller frees it. */
 char *vt_text_visible(const char *text);
 /* The terminal columns that the first `length` bytes of such a copy take. */

@@ -6,6 +6,7 @@
 #include "analysis/recording/recording.h"
 
 const char *vt_role_name(enum vt_role role);    /* as in the role table */
+const char *vt_role_noun(enum vt_role role);    /* for a sentence: "optimizer state" */
 const char *vt_phase_name(enum vt_phase phase); /* NULL if unknown */
 /* cuDNN's and cuBLAS's scratch memory: the ledger's `workspace`. Reserve space counts too. */
 bool vt_role_is_workspace(enum vt_role role);

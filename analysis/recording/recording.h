@@ -3,7 +3,8 @@
  * A file is untrusted. Opening checks its identity and schema, and loading checks every value, so
  * that users of these structs may rely on this: an id is 0 (none) or a valid index into its array;
  * a stack's parent has a smaller id; sizes and times are VT_NULL or small enough to sum without
- * overflow. Arrays "by id" have an unused, zeroed item 0. Fields are as in schema/tables.sql, with
+ * overflow (but a failed request or a plan's workspace may reach 2^60).
+ * Arrays "by id" have an unused, zeroed item 0. Fields are as in schema/tables.sql, with
  * NULL read as VT_NULL, a NULL string, or id 0. The recording owns all of it. */
 #ifndef VT_RECORDING_RECORDING_H
 #define VT_RECORDING_RECORDING_H
@@ -12,6 +13,7 @@
 
 #include "analysis/base/error.h"
 #include "analysis/base/memory.h"
+#include "analysis/recording/file.h"
 #include "schema/format.h"
 
 struct vt_process {
@@ -65,6 +67,7 @@ struct vt_site {
 };
 
 struct vt_segment {
+    int64_t id; /* segment.id, which differs from the index once thinning has deleted some */
     int64_t start_ns, end_ns, address, bytes, block_ns;
     int device;
     uint32_t stream_id, pool; /* stream_id is not an index; 0 is the default stream */
@@ -112,7 +115,8 @@ struct vt_search {
 
 struct vt_recording {
     char *path;
-    sqlite3 *db; /* read-only, inside one read transaction; for the large tables */
+    struct vt_file *file;
+    sqlite3 *db; /* the file's connection; read the large tables through query.h */
     struct vt_process process;
     VT_ARRAY(struct vt_setting) settings;
     VT_ARRAY(struct vt_coverage) coverage;
@@ -122,14 +126,17 @@ struct vt_recording {
     VT_ARRAY(struct vt_stack) stacks;                     /* by id */
     VT_ARRAY(struct vt_module) modules;                   /* by id */
     VT_ARRAY(struct vt_site) sites;                       /* by id */
-    VT_ARRAY(struct vt_segment) segments;                 /* by id; thinned ones have 0 bytes */
+    VT_ARRAY(struct vt_segment) segments;                 /* by id, renumbered to close gaps */
     VT_ARRAY(struct vt_account) accounts;                 /* by id */
     VT_ARRAY(struct vt_operation) operations;             /* by id */
     VT_ARRAY(struct vt_plan) plans;                       /* by id */
     VT_ARRAY(struct vt_search) searches;                  /* in time order */
     VT_ARRAY(struct vt_allocator_event) allocator_events; /* in time order */
+    VT_ARRAY(char *) texts;                               /* owns every string above */
+    struct vt_map *block_plans; /* block -> plan id; filled when blocks are first read */
 };
 
+/* Warns on stderr, once for each file, about a copy that was made without its -wal file. */
 struct vt_error *vt_recording_open(const char *path, struct vt_recording **recording);
 void vt_recording_close(struct vt_recording *recording);
 

@@ -1,0 +1,33 @@
+#include "analysis/base/progress.h"
+
+#include <stdio.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "common/size.h"
+
+#define FIRST_DELAY_MS 1000
+#define REDRAW_MS 100
+#define WIPE_LINE "\r\033[K"
+
+void vt_progress_update(struct vt_progress *progress, int64_t done, int64_t total)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    int64_t now_ms = now.tv_sec * 1000 + now.tv_nsec / 1000000;
+    if (progress->next_ms == 0)
+        progress->next_ms = now_ms + FIRST_DELAY_MS;
+    if (now_ms < progress->next_ms || total <= 0 || !isatty(STDERR_FILENO))
+        return;
+    progress->next_ms = now_ms + REDRAW_MS;
+    progress->shown = true;
+    fprintf(stderr, WIPE_LINE "%s: %.0f%%", progress->label,
+            100.0 * (double)vt_min(done, total) / (double)total);
+}
+
+void vt_progress_end(struct vt_progress *progress)
+{
+    if (progress->shown)
+        fputs(WIPE_LINE, stderr);
+    progress->shown = false;
+}

@@ -1,0 +1,93 @@
+#include "analysis/recording/block_rows.h"
+
+#define NEVER_REUSABLE (-1)
+
+static struct vt_error *load_block_plans(const struct vt_recording *recording)
+{
+    struct vt_query query;
+    vt_query_begin(&query, recording,
+                   "SELECT block_ns, plan_id FROM workspace_use WHERE block_ns IS NOT NULL "
+                   "ORDER BY time_ns");
+    while (vt_query_next(&query))
+        *vt_map_at(recording->block_plans, vt_query_time(&query, 0)) =
+            vt_query_id(&query, 1, recording->plans.count);
+    /* No block has this time, so it marks the map as loaded. */
+    *vt_map_at(recording->block_plans, UINT64_MAX) = 0;
+    return vt_query_end(&query);
+}
+
+static uint32_t plan_of(struct vt_query *query, const struct vt_block *block)
+{
+    if (block->role < VT_ROLE_CUDNN_WORKSPACE || block->role > VT_ROLE_CUDNN_RESERVE)
+        return 0;
+    if (query->recording->block_plans->count == 0 && !query->error)
+        query->error = load_block_plans(query->recording);
+    return (uint32_t)vt_map_get(query->recording->block_plans, block->start_ns, 0);
+}
+
+void vt_block_rows_begin(struct vt_query *query, const struct vt_recording *recording,
+                         const char *condition)
+{
+    VT_AUTO_FREE char *sql =
+        vt_format("SELECT start_ns, end_ns, address, bytes, requested, stream_id, segment_id, "
+                  "site_id, role_id, phase, reusable_ns, preexisting FROM block WHERE %s "
+                  "ORDER BY start_ns",
+                  condition);
+    vt_query_begin(query, recording, sql);
+}
+
+bool vt_block_rows_next(struct vt_query *query, struct vt_block *block)
+{
+    if (!vt_query_next(query))
+        return false;
+    block->start_ns = vt_query_time(query, 0);
+    block->end_ns = vt_query_int_or_null(query, 1, block->start_ns, VT_MAX_TIME);
+    block->address = vt_query_int(query, 2, 0, VT_MAX_ADDRESS);
+    block->bytes = vt_query_size(query, 3);
+    block->requested = vt_query_size_or_null(query, 4);
+    block->stream_id = vt_query_number(query, 5);
+    block->segment_id = vt_query_segment(query, 6);
+    block->site_id = vt_query_id(query, 7, query->recording->sites.count);
+    block->role = (enum vt_role)vt_query_int(query, 8, 0, VT_ROLE_COUNT - 1);
+    block->phase = vt_query_phase(query, 9);
+    int64_t reusable_ns = vt_query_int_or_null(query, 10, NEVER_REUSABLE, VT_MAX_TIME);
+    bool never = block->end_ns == VT_NULL || reusable_ns == NEVER_REUSABLE;
+    block->reusable_ns = never ? VT_NULL : vt_max(block->end_ns, reusable_ns);
+    block->preexisting = vt_query_flag(query, 11);
+    block->plan_id = plan_of(query, block);
+    return !query->error;
+}
+
+int vt_block_compare_addresses(const void *a, const void *b)
+{
+    const struct vt_block *first = a;
+    const struct vt_block *second = b;
+    int order = vt_compare(first->address, second->address);
+    return order ? order : vt_compare(first->start_ns, second->start_ns);
+}
+
+struct vt_error *vt_blocks_at(const struct vt_recording *recording, int device, int64_t time_ns,
+                              struct vt_blocks *blocks)
+{
+    *blocks = (struct vt_blocks){0};
+    struct vt_query query;
+    vt_block_rows_begin(&query, recording,
+                        "start_ns <= ?2 AND (end_ns IS NULL OR end_ns > ?2 OR "
+                        "reusable_ns NOT BETWEEN 0 AND ?2) AND device = ?1");
+    vt_query_bind(&query, 1, device);
+    vt_query_bind(&query, 2, time_ns);
+    for (struct vt_block block; vt_block_rows_next(&query, &block);)
+        *VT_PUSH(&blocks->list) = block;
+    VT_SORT(&blocks->list, vt_block_compare_addresses);
+    return vt_query_end(&query);
+}
+
+struct vt_error *vt_block_find(const struct vt_recording *recording, int64_t start_ns,
+                               struct vt_block *block, bool *found)
+{
+    struct vt_query query;
+    vt_block_rows_begin(&query, recording, "start_ns = ?1");
+    vt_query_bind(&query, 1, start_ns);
+    *found = vt_block_rows_next(&query, block);
+    return vt_query_end(&query);
+}

@@ -1,0 +1,346 @@
+#include "analysis/recording/load.h"
+
+#include <string.h>
+
+#include "analysis/recording/query.h"
+#include "common/steps.h"
+
+static char *keep(struct vt_recording *recording, const char *text)
+{
+    return text ? (*VT_PUSH(&recording->texts) = vt_strdup(text)) : NULL;
+}
+
+static char *text(struct vt_recording *recording, struct vt_query *row, int column)
+{
+    return keep(recording, vt_query_text(row, column));
+}
+
+static char *text_or_null(struct vt_recording *recording, struct vt_query *row, int column)
+{
+    return keep(recording, vt_query_text_or_null(row, column));
+}
+
+/* Appends the item for a row whose first column is its id, which must be the next index. */
+#define PUSH_BY_ID(array, row)                                                                     \
+    (vt_query_int(row, 0, (int64_t)(array)->count, (int64_t)(array)->count), VT_PUSH(array))
+
+static uint32_t required_id(struct vt_query *row, int column, size_t count)
+{
+    return (uint32_t)vt_query_int(row, column, 1, (int64_t)count - 1);
+}
+
+static int64_t end_time(struct vt_query *row, int column, int64_t start_ns)
+{
+    return vt_query_int_or_null(row, column, start_ns, VT_MAX_TIME);
+}
+
+static void read_process(struct vt_recording *recording, struct vt_query *row)
+{
+    if (row->rows > 1)
+        vt_query_reject(row, 0);
+    recording->process = (struct vt_process){
+        .from_snapshot = strcmp(vt_query_text(row, 0), "snapshot") == 0,
+        .version = text(recording, row, 1),
+        .host = text_or_null(recording, row, 2),
+        .pid = vt_query_size_or_null(row, 3),
+        .parent_pid = vt_query_size_or_null(row, 4),
+        .rank = vt_query_size_or_null(row, 5),
+        .local_rank = vt_query_size_or_null(row, 6),
+        .command = text_or_null(recording, row, 7),
+        .directory = text_or_null(recording, row, 8),
+        .started_unix_ns = vt_query_int_or_null(row, 9, 0, INT64_MAX - VT_MAX_TIME),
+        .batch_size = vt_query_int_or_null(row, 10, 1, INT32_MAX),
+        .batch_inferred = vt_query_flag(row, 11),
+        .mode = text_or_null(recording, row, 12),
+        .teardown_ns = vt_query_time_or_null(row, 13),
+        .last_ns = vt_query_time(row, 14),
+        .finished = vt_query_flag(row, 15),
+        .dropped_events = vt_query_size(row, 16),
+        .dropped_memory_events = vt_query_size(row, 17),
+        .orphan_frees = vt_query_size(row, 18),
+    };
+}
+
+static void read_setting(struct vt_recording *recording, struct vt_query *row)
+{
+    *VT_PUSH(&recording->settings) =
+        (struct vt_setting){text(recording, row, 0), text_or_null(recording, row, 1)};
+}
+
+static void read_coverage(struct vt_recording *recording, struct vt_query *row)
+{
+    struct vt_coverage *span = VT_PUSH(&recording->coverage);
+    span->layer = text(recording, row, 0);
+    span->start_ns = vt_query_time(row, 1);
+    span->end_ns = end_time(row, 2, span->start_ns);
+    span->note = text_or_null(recording, row, 3);
+}
+
+static void read_device(struct vt_recording *recording, struct vt_query *row)
+{
+    int lowest = row->rows > 1 ? recording->devices.items[row->rows - 2].id + 1 : 0;
+    *VT_PUSH(&recording->devices) = (struct vt_device){
+        .id = (int)vt_query_int(row, 0, lowest, VT_MAX_DEVICE),
+        .uuid = text_or_null(recording, row, 1),
+        .name = text_or_null(recording, row, 2),
+        .total_bytes = vt_query_size_or_null(row, 3),
+        .limit_bytes = vt_query_size_or_null(row, 4),
+        .allocations = vt_query_size_or_null(row, 5),
+        .kernels = vt_query_size_or_null(row, 6),
+        .peak_allocated = vt_query_size_or_null(row, 7),
+        .peak_allocated_ns = vt_query_time_or_null(row, 8),
+        .peak_reserved = vt_query_size_or_null(row, 9),
+        .peak_reserved_ns = vt_query_time_or_null(row, 10),
+        .peak_driver = vt_query_size_or_null(row, 11),
+        .peak_process = vt_query_size_or_null(row, 12),
+        .peak_process_ns = vt_query_time_or_null(row, 13),
+    };
+}
+
+static void read_name(struct vt_recording *recording, struct vt_query *row)
+{
+    *PUSH_BY_ID(&recording->names, row) = text(recording, row, 1);
+}
+
+static void read_frame(struct vt_recording *recording, struct vt_query *row)
+{
+    *PUSH_BY_ID(&recording->frames, row) = (struct vt_frame){
+        .file = text_or_null(recording, row, 1),
+        .line = vt_query_int_or_null(row, 2, INT32_MIN, UINT32_MAX),
+        .function = text_or_null(recording, row, 3),
+        .is_user = vt_query_flag(row, 4),
+        .binary = text_or_null(recording, row, 5),
+        .build_id = text_or_null(recording, row, 6),
+        .offset = vt_query_int_or_null(row, 7, INT64_MIN, INT64_MAX),
+    };
+}
+
+static void read_stack(struct vt_recording *recording, struct vt_query *row)
+{
+    int64_t parent = vt_query_int_or_null(row, 1, 0, (int64_t)recording->stacks.count - 1);
+    *PUSH_BY_ID(&recording->stacks, row) = (struct vt_stack){
+        (uint32_t)vt_max(parent, 0), required_id(row, 2, recording->frames.count)};
+}
+
+static void read_module(struct vt_recording *recording, struct vt_query *row)
+{
+    *PUSH_BY_ID(&recording->modules, row) =
+        (struct vt_module){text_or_null(recording, row, 1), text(recording, row, 2)};
+}
+
+static void read_site(struct vt_recording *recording, struct vt_query *row)
+{
+    *PUSH_BY_ID(&recording->sites, row) = (struct vt_site){
+        .stack_id = vt_query_id(row, 1, recording->stacks.count),
+        .frame_id = vt_query_id(row, 2, recording->frames.count),
+        .op_id = vt_query_id(row, 3, recording->names.count),
+        .module_id = vt_query_id(row, 4, recording->modules.count),
+    };
+}
+
+static void read_segment(struct vt_recording *recording, struct vt_query *row)
+{
+    int64_t previous_id = recording->segments.items[recording->segments.count - 1].id;
+    int64_t start_ns = vt_query_time(row, 1);
+    *VT_PUSH(&recording->segments) = (struct vt_segment){
+        .id = vt_query_int(row, 0, previous_id + 1, INT64_MAX - 1),
+        .start_ns = start_ns,
+        .end_ns = end_time(row, 2, start_ns),
+        .device = (int)vt_query_int(row, 3, 0, VT_MAX_DEVICE),
+        .address = vt_query_int_or_null(row, 4, 0, VT_MAX_ADDRESS),
+        .bytes = vt_query_size(row, 5),
+        .stream_id = vt_query_number(row, 6),
+        .pool = vt_query_number(row, 7),
+        .is_small = vt_query_flag(row, 8),
+        .expandable = vt_query_flag(row, 9),
+        .block_ns = vt_query_time_or_null(row, 10),
+    };
+}
+
+static void read_account(struct vt_recording *recording, struct vt_query *row)
+{
+    *PUSH_BY_ID(&recording->accounts, row) = (struct vt_account){
+        .category = text(recording, row, 1),
+        .owner = text(recording, row, 2),
+        .detail = text_or_null(recording, row, 3),
+        .measured = strcmp(vt_query_text(row, 4), "measured") == 0,
+    };
+}
+
+static void read_operation(struct vt_recording *recording, struct vt_query *row)
+{
+    *PUSH_BY_ID(&recording->operations, row) = (struct vt_operation){
+        .kind = text(recording, row, 1),
+        .direction = text_or_null(recording, row, 2),
+        .input = text_or_null(recording, row, 3),
+        .filter = text_or_null(recording, row, 4),
+        .output = text_or_null(recording, row, 5),
+        .data_type = text_or_null(recording, row, 6),
+        .options = text_or_null(recording, row, 7),
+        .batch = vt_query_size_or_null(row, 8),
+    };
+}
+
+static void read_plan(struct vt_recording *recording, struct vt_query *row)
+{
+    *PUSH_BY_ID(&recording->plans, row) = (struct vt_plan){
+        .operation_id = required_id(row, 1, recording->operations.count),
+        .time_ns = vt_query_time(row, 2),
+        .engine = text(recording, row, 3),
+        .knobs = text_or_null(recording, row, 4),
+        .workspace = vt_query_request(row, 5),
+        .trials = vt_query_size(row, 6),
+        .trial_ns = vt_query_time_or_null(row, 7),
+        .runs = vt_query_size(row, 8),
+    };
+}
+
+static void read_search(struct vt_recording *recording, struct vt_query *row)
+{
+    *VT_PUSH(&recording->searches) = (struct vt_search){
+        .start_ns = vt_query_time(row, 0),
+        .end_ns = vt_query_time(row, 1),
+        .operation_id = required_id(row, 2, recording->operations.count),
+        .device = vt_query_device(row, 3),
+        .candidates = vt_query_size(row, 4),
+        .block_ns = vt_query_time_or_null(row, 5),
+        .buffer_bytes = vt_query_size_or_null(row, 6),
+        .site_id = vt_query_id(row, 7, recording->sites.count),
+    };
+}
+
+static enum vt_allocator_event_kind allocator_event_kind(struct vt_query *row, int column)
+{
+    static const char *const kinds[] = {
+        [VT_ALLOCATOR_EMPTY_CACHE] = "empty_cache",
+        [VT_ALLOCATOR_SEARCH_FLUSH] = "search_flush",
+        [VT_ALLOCATOR_RETRY] = "retry",
+        [VT_ALLOCATOR_OOM] = "oom",
+        [VT_ALLOCATOR_LIMIT] = "limit",
+        [VT_ALLOCATOR_POOL_RELEASE] = "pool_release",
+    };
+    for (size_t kind = 0; kind < VT_COUNT(kinds); kind++) {
+        if (strcmp(vt_query_text(row, column), kinds[kind]) == 0)
+            return (enum vt_allocator_event_kind)kind;
+    }
+    vt_query_reject(row, column);
+    return VT_ALLOCATOR_EMPTY_CACHE;
+}
+
+static void read_allocator_event(struct vt_recording *recording, struct vt_query *row)
+{
+    *VT_PUSH(&recording->allocator_events) = (struct vt_allocator_event){
+        .time_ns = vt_query_time(row, 0),
+        .device = vt_query_device(row, 1),
+        .kind = allocator_event_kind(row, 2),
+        .bytes = vt_query_request(row, 3),
+        .stream_id = vt_query_number(row, 4),
+        .pool = vt_query_number(row, 5),
+        .site_id = vt_query_id(row, 6, recording->sites.count),
+        .phase = vt_query_phase(row, 7),
+        .allocated = vt_query_size_or_null(row, 8),
+        .reserved = vt_query_size_or_null(row, 9),
+        .device_free = vt_query_size_or_null(row, 10),
+    };
+}
+
+/* Each table comes after those that it refers to. */
+static const struct {
+    void (*read)(struct vt_recording *recording, struct vt_query *row);
+    const char *sql;
+} tables[] = {
+    {read_process, "SELECT source, version, host, pid, parent_pid, rank, local_rank, command, "
+                   "directory, started_unix_ns, batch_size, batch_inferred, mode, teardown_ns, "
+                   "last_ns, finished, dropped_events, dropped_memory_events, orphan_frees "
+                   "FROM process"},
+    {read_setting, "SELECT name, value FROM setting"},
+    {read_coverage, "SELECT layer, start_ns, end_ns, note FROM coverage ORDER BY start_ns"},
+    {read_device, "SELECT id, uuid, name, total_bytes, limit_bytes, allocations, kernels, "
+                  "peak_allocated, peak_allocated_ns, peak_reserved, peak_reserved_ns, "
+                  "peak_driver, peak_process, peak_process_ns FROM device ORDER BY id"},
+    {read_name, "SELECT id, text FROM name ORDER BY id"},
+    {read_frame,
+     "SELECT id, file, line, function, is_user, binary, build_id, offset FROM frame ORDER BY id"},
+    {read_stack, "SELECT id, parent_id, frame_id FROM stack ORDER BY id"},
+    {read_module, "SELECT id, path, class FROM module ORDER BY id"},
+    {read_site, "SELECT id, stack_id, frame_id, op_id, module_id FROM site ORDER BY id"},
+    {read_segment, "SELECT id, start_ns, end_ns, device, address, bytes, stream_id, pool, "
+                   "is_small, expandable, block_ns FROM segment ORDER BY id"},
+    {read_account, "SELECT id, category, owner, detail, basis FROM account ORDER BY id"},
+    {read_operation, "SELECT id, kind, direction, input, filter, output, data_type, options, batch "
+                     "FROM operation ORDER BY id"},
+    {read_plan, "SELECT id, operation_id, time_ns, engine, knobs, workspace, trials, trial_ns, "
+                "runs FROM plan ORDER BY id"},
+    {read_search, "SELECT start_ns, end_ns, operation_id, device, candidates, block_ns, "
+                  "buffer_bytes, site_id FROM search ORDER BY start_ns"},
+    {read_allocator_event,
+     "SELECT time_ns, device, kind, bytes, stream_id, pool, site_id, phase, "
+     "allocated, reserved, device_free FROM allocator_event ORDER BY time_ns"},
+};
+
+static const char *step_source(struct vt_query *row, int column)
+{
+    for (int source = VT_STEP_REPETITION; source <= VT_STEP_OPTIMIZER; source++) {
+        if (strcmp(vt_query_text(row, column), vt_step_source_name(source)) == 0)
+            return vt_step_source_name(source);
+    }
+    vt_query_reject(row, column);
+    return "";
+}
+
+static struct vt_error *load_steps(const struct vt_recording *recording, struct vt_device *device)
+{
+    struct vt_query row;
+    vt_query_begin(&row, recording,
+                   "SELECT start_ns, end_ns, number, iterations, source, allocations, "
+                   "peak_allocated, peak_reserved, allocated, reserved, process FROM step "
+                   "LEFT JOIN step_memory ON step = number AND device = ?1 ORDER BY end_ns");
+    vt_query_bind(&row, 1, device->id);
+    for (int64_t previous_end_ns = -1; vt_query_next(&row);) {
+        struct vt_step *step = VT_PUSH(&device->steps);
+        step->start_ns = vt_query_time(&row, 0);
+        step->end_ns =
+            vt_query_int(&row, 1, vt_max(step->start_ns, previous_end_ns + 1), VT_MAX_TIME);
+        step->number = vt_query_size(&row, 2);
+        step->iterations = vt_query_int(&row, 3, 1, VT_MAX_SIZE);
+        step->source = step_source(&row, 4);
+        step->allocations = vt_query_size_or_null(&row, 5);
+        step->peak_allocated = vt_query_size_or_null(&row, 6);
+        step->peak_reserved = vt_query_size_or_null(&row, 7);
+        step->allocated = vt_query_size_or_null(&row, 8);
+        step->reserved = vt_query_size_or_null(&row, 9);
+        step->process = vt_query_size_or_null(&row, 10);
+        previous_end_ns = step->end_ns;
+    }
+    return vt_query_end(&row);
+}
+
+static void add_unused_items(struct vt_recording *recording)
+{
+    (void)VT_PUSH(&recording->names);
+    (void)VT_PUSH(&recording->frames);
+    (void)VT_PUSH(&recording->stacks);
+    (void)VT_PUSH(&recording->modules);
+    (void)VT_PUSH(&recording->sites);
+    (void)VT_PUSH(&recording->segments);
+    (void)VT_PUSH(&recording->accounts);
+    (void)VT_PUSH(&recording->operations);
+    (void)VT_PUSH(&recording->plans);
+}
+
+struct vt_error *vt_recording_load(struct vt_recording *recording)
+{
+    add_unused_items(recording);
+    for (size_t i = 0; i < VT_COUNT(tables); i++) {
+        struct vt_query row;
+        vt_query_begin(&row, recording, tables[i].sql);
+        while (vt_query_next(&row))
+            tables[i].read(recording, &row);
+        VT_TRY(vt_query_end(&row));
+    }
+    if (!recording->process.version)
+        return vt_file_damaged(recording->file, "its process table is empty");
+    VT_FOR_EACH (device, &recording->devices)
+        VT_TRY(load_steps(recording, device));
+    return NULL;
+}

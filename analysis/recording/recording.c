@@ -1,0 +1,93 @@
+#include "analysis/recording/recording.h"
+
+#include <string.h>
+
+#include "analysis/base/text.h"
+#include "analysis/recording/load.h"
+
+static void warn_of_missing_wal(const struct vt_recording *recording)
+{
+    static struct vt_map warned;
+    if ((*vt_map_at(&warned, vt_hash_text(0, recording->path)))++ > 0)
+        return;
+    vt_line(stderr, VT_WARNING, 0,
+            "vramtrace: warning: %s is unfinished and has no -wal file beside it. If it was copied "
+            "without that file, all after %.1f s is missing: copy the whole folder.",
+            recording->path, (double)recording->process.last_ns / 1e9);
+}
+
+struct vt_error *vt_recording_open(const char *path, struct vt_recording **recording)
+{
+    struct vt_file *file = NULL;
+    *recording = NULL;
+    VT_TRY(vt_file_open(path, &file));
+    struct vt_recording *opened = vt_alloc(1, sizeof *opened);
+    opened->file = file;
+    opened->path = file->path;
+    opened->db = file->db;
+    opened->block_plans = vt_alloc(1, sizeof *opened->block_plans);
+    struct vt_error *error = vt_recording_load(opened);
+    if (error) {
+        vt_recording_close(opened);
+        return error;
+    }
+    if (file->wal_missing && !opened->process.finished)
+        warn_of_missing_wal(opened);
+    *recording = opened;
+    return NULL;
+}
+
+void vt_recording_close(struct vt_recording *recording)
+{
+    if (!recording)
+        return;
+    VT_FOR_EACH (text, &recording->texts)
+        free(*text);
+    VT_FOR_EACH (device, &recording->devices)
+        free(device->steps.items);
+    vt_map_deinit(recording->block_plans);
+    void *arrays[] = {
+        recording->texts.items,    recording->settings.items, recording->coverage.items,
+        recording->devices.items,  recording->names.items,    recording->frames.items,
+        recording->stacks.items,   recording->modules.items,  recording->sites.items,
+        recording->segments.items, recording->accounts.items, recording->operations.items,
+        recording->plans.items,    recording->searches.items, recording->allocator_events.items,
+    };
+    for (size_t i = 0; i < VT_COUNT(arrays); i++)
+        free(arrays[i]);
+    free(recording->block_plans);
+    vt_file_close(recording->file);
+    free(recording);
+}
+
+const char *vt_recording_setting(const struct vt_recording *recording, const char *name)
+{
+    VT_FOR_EACH (setting, &recording->settings) {
+        if (strcmp(setting->name, name) == 0)
+            return setting->value;
+    }
+    return NULL;
+}
+
+bool vt_recording_has(const struct vt_recording *recording, const char *layer)
+{
+    VT_FOR_EACH (span, &recording->coverage) {
+        if (strcmp(span->layer, layer) == 0 && span->end_ns != span->start_ns)
+            return true;
+    }
+    return false;
+}
+
+const struct vt_step *vt_device_step_at(const struct vt_device *device, int64_t time_ns)
+{
+    size_t low = 0;
+    size_t high = device->steps.count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (device->steps.items[middle].end_ns < time_ns)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low < device->steps.count ? &device->steps.items[low] : NULL;
+}

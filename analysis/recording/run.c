@@ -1,0 +1,164 @@
+#include "analysis/recording/run.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#define RUNS_NAMED 10
+
+static bool is_folder(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+static bool is_recording(const char *path)
+{
+    const char *extension = strrchr(path, '.');
+    return extension && strcmp(extension, ".db") == 0 && !is_folder(path);
+}
+
+/* Gives the folder's entries that pass the test, with numbers in names sorted by value. */
+static struct vt_run list_folder(const char *path, bool (*wanted)(const char *path))
+{
+    struct vt_run listing = {.path = vt_strdup(path)};
+    size_t length = strlen(path);
+    while (length > 1 && path[length - 1] == '/')
+        listing.path[--length] = '\0';
+    struct dirent **entries = NULL;
+    int count = scandir(path, &entries, NULL, versionsort);
+    for (int i = 0; i < count; i++) {
+        VT_AUTO_FREE char *entry = vt_format("%s/%s", listing.path, entries[i]->d_name);
+        if (entries[i]->d_name[0] != '.' && wanted(entry))
+            *VT_PUSH(&listing.files) = vt_strdup(entry);
+        free(entries[i]);
+    }
+    free(entries);
+    return listing;
+}
+
+static bool add_run_folder(struct vt_runs *runs, const char *path)
+{
+    struct vt_run run = list_folder(path, is_recording);
+    if (run.files.count == 0) {
+        vt_run_deinit(&run);
+        return false;
+    }
+    *VT_PUSH(&runs->list) = run;
+    return true;
+}
+
+static struct vt_error *add_path(struct vt_runs *runs, const char *path)
+{
+    DIR *folder = opendir(path);
+    if (!folder && errno == ENOTDIR) {
+        struct vt_run *run = VT_PUSH(&runs->list);
+        run->path = vt_strdup(path);
+        *VT_PUSH(&run->files) = vt_strdup(path);
+        return NULL;
+    }
+    if (!folder)
+        return vt_errorf("cannot read %s: %s", path, strerror(errno));
+    closedir(folder);
+    if (add_run_folder(runs, path))
+        return NULL;
+    VT_CLEANUP(vt_run_deinit) struct vt_run inside = list_folder(path, is_folder);
+    bool found = false;
+    VT_FOR_EACH (child, &inside.files)
+        found |= add_run_folder(runs, *child);
+    if (found)
+        return NULL;
+    if (inside.files.count > 0)
+        return vt_errorf("%s holds no recording (.db file). Did you mean a folder inside it, such "
+                         "as %s?",
+                         path, inside.files.items[inside.files.count - 1]);
+    return vt_errorf("%s holds no recording (.db file). A program that never uses CUDA leaves "
+                     "none, and a PyTorch snapshot needs vramtrace import first.",
+                     path);
+}
+
+struct vt_error *vt_run_init(struct vt_run *run, const char *path)
+{
+    *run = (struct vt_run){0};
+    VT_CLEANUP(vt_runs_deinit) struct vt_runs runs = {0};
+    VT_TRY(add_path(&runs, path));
+    if (runs.list.count == 1) {
+        *run = runs.list.items[--runs.list.count];
+        return NULL;
+    }
+    struct vt_error *error = vt_errorf("%s is a sweep, or another folder of several runs. Compare "
+                                       "them with vramtrace explain, or name one:",
+                                       path);
+    for (size_t i = 0; i < runs.list.count && i < RUNS_NAMED; i++)
+        vt_append(&error->message, "\n  %s", runs.list.items[i].path);
+    if (runs.list.count > RUNS_NAMED)
+        vt_append(&error->message, "\n  and %zu more", runs.list.count - RUNS_NAMED);
+    return error;
+}
+
+void vt_run_deinit(struct vt_run *run)
+{
+    VT_FOR_EACH (file, &run->files)
+        free(*file);
+    free(run->files.items);
+    free(run->path);
+    *run = (struct vt_run){0};
+}
+
+struct vt_error *vt_runs_init(struct vt_runs *runs, char *const *paths, int count)
+{
+    *runs = (struct vt_runs){0};
+    struct vt_error *error = NULL;
+    for (int i = 0; i < count && !error; i++)
+        error = add_path(runs, paths[i]);
+    if (error)
+        vt_runs_deinit(runs);
+    return error;
+}
+
+void vt_runs_deinit(struct vt_runs *runs)
+{
+    VT_FOR_EACH (run, &runs->list)
+        vt_run_deinit(run);
+    free(runs->list.items);
+    *runs = (struct vt_runs){0};
+}
+
+/* The process figure only breaks ties: in a container it may include other processes. */
+static bool reached_more(const struct vt_device *a, const struct vt_device *b)
+{
+    int order = vt_compare(vt_max(a->peak_reserved, a->peak_driver),
+                           vt_max(b->peak_reserved, b->peak_driver));
+    return order ? order > 0 : a->peak_process > b->peak_process;
+}
+
+struct vt_error *vt_run_open_main(const struct vt_run *run, struct vt_recording **recording,
+                                  const struct vt_device **device)
+{
+    *recording = NULL;
+    *device = NULL;
+    VT_FOR_EACH (file, &run->files) {
+        struct vt_recording *candidate = NULL;
+        struct vt_error *error = vt_recording_open(*file, &candidate);
+        if (error) {
+            vt_recording_close(*recording);
+            *recording = NULL;
+            return error;
+        }
+        struct vt_recording *loser = candidate;
+        VT_FOR_EACH (used, &candidate->devices) {
+            if (!*device || reached_more(used, *device)) {
+                *device = used;
+                loser = *recording;
+            }
+        }
+        if (loser != candidate)
+            *recording = candidate;
+        vt_recording_close(loser);
+    }
+    if (!*recording)
+        return vt_errorf("%s has nothing to show: it ends before the program used a GPU",
+                         run->path);
+    return NULL;
+}
