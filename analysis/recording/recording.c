@@ -1,9 +1,49 @@
 #include "analysis/recording/recording.h"
 
 #include <string.h>
+#include <time.h>
 
 #include "analysis/base/text.h"
+#include "analysis/recording/describe.h"
 #include "analysis/recording/load.h"
+#include "analysis/symbols/symbols.h"
+
+/* A recording that was written this recently is taken to be live. */
+#define LIVE_SECONDS 5
+
+/* `run` stores the names of native frames. A file that the plugin wrote alone gets them here,
+ * except while it is live, when `watch` opens it again and again. */
+static void resolve_frames(struct vt_recording *recording)
+{
+    const struct vt_process *process = &recording->process;
+    if (!process->finished && process->started_unix_ns != VT_NULL &&
+        (process->started_unix_ns + process->last_ns) / 1000000000 > time(NULL) - LIVE_SECONDS)
+        return;
+    VT_FOR_EACH (frame, &recording->frames) {
+        if (frame->binary && frame->function)
+            return;
+    }
+    struct vt_symbols symbols = {0};
+    VT_FOR_EACH (frame, &recording->frames) {
+        if (frame->binary && frame->build_id && frame->offset != VT_NULL)
+            *VT_PUSH(&symbols.list) =
+                (struct vt_symbol){.frame_id = frame - recording->frames.items,
+                                   .binary = frame->binary,
+                                   .build_id = frame->build_id,
+                                   .offset = frame->offset};
+    }
+    if (symbols.list.count > 0)
+        vt_symbols_resolve(&symbols, false);
+    VT_FOR_EACH (symbol, &symbols.list) {
+        struct vt_frame *frame = &recording->frames.items[symbol->frame_id];
+        frame->function = *VT_PUSH(&recording->texts) = vt_demangle(symbol->function);
+        frame->file = *VT_PUSH(&recording->texts) = symbol->file;
+        frame->line = symbol->line ? symbol->line : VT_NULL;
+        frame->is_user |= symbol->is_user;
+        free(symbol->function);
+    }
+    free(symbols.list.items);
+}
 
 static void warn_of_missing_wal(const struct vt_recording *recording)
 {
@@ -33,6 +73,7 @@ struct vt_error *vt_recording_open(const char *path, struct vt_recording **recor
     }
     if (file->wal_missing && !opened->process.finished)
         warn_of_missing_wal(opened);
+    resolve_frames(opened);
     *recording = opened;
     return NULL;
 }
