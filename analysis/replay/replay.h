@@ -20,7 +20,7 @@ struct vt_trace;
 /* Bounds on a trace's events: one that keeps a report quick, and one that keeps a trace in memory.
  * Of a longer run, the trace holds the start, or the end if the run ran out of memory. */
 #define VT_TRACE_BRIEF 400000
-#define VT_TRACE_WHOLE 20000000
+#define VT_TRACE_WHOLE 10000000
 
 /* Fails, saying why, where there is nothing to replay: no blocks, or another allocator. */
 struct vt_error *vt_trace_create(const struct vt_recording *recording,
@@ -28,18 +28,27 @@ struct vt_error *vt_trace_create(const struct vt_recording *recording,
                                  struct vt_trace **trace);
 void vt_trace_destroy(struct vt_trace *trace);
 
-struct vt_conditions {
-    struct vt_settings settings;
-    int64_t limit;         /* on reserved memory, or VT_NULL */
-    bool benchmark_off;    /* no searches, and the plans that cuDNN ranks first */
-    int64_t workspace_cap; /* on each cuDNN workspace and trial buffer, or VT_NULL */
-    /* Where a workspace does not fit and no leaner plan is known: true runs out of memory, false
-     * assumes a plan that needs no workspace. */
-    bool cautious;
+/* What happens to a cuDNN workspace that does not fit, where no leaner plan is known. */
+enum vt_fallback {
+    VT_FALLBACK_LABELLED, /* a plan that needs no workspace takes over */
+    VT_FALLBACK_PROBABLE, /* the same, also for unlabelled blocks that look like workspaces */
+    VT_FALLBACK_NONE,     /* the run is out of memory */
 };
 
-/* The conditions of the recorded run. Its limit is the memory fraction, or what a full card left.
- */
+struct vt_conditions {
+    struct vt_settings settings;
+    int64_t limit;         /* a memory fraction's cap on reserved memory, or VT_NULL */
+    int64_t room;          /* what the card leaves for reserved memory, or VT_NULL */
+    bool benchmark_off;    /* no searches, and the plans that cuDNN ranks first */
+    int64_t workspace_cap; /* on each convolution's workspace and trial buffer, or VT_NULL */
+    enum vt_fallback fallback;
+};
+
+/* The run's PYTORCH_CUDA_ALLOC_CONF, or NULL. */
+const char *vt_recorded_settings(const struct vt_recording *recording);
+
+/* The conditions of the recorded run. A snapshot does not state its memory fraction; if it ran into
+ * one, the limit is the middle of the values that explain its history. */
 struct vt_conditions vt_trace_conditions(const struct vt_trace *trace);
 
 struct vt_outcome {
@@ -51,8 +60,9 @@ struct vt_outcome {
     /* The replay stops at the first request that fails. A request that ended the recorded run is
      * tried too, so false then means that this request fits; what came next was never recorded. */
     bool out_of_memory;
-    int64_t failed_request; /* its size, or VT_NULL */
-    int64_t failed_step;    /* steps that ended before it, or VT_NULL */
+    int64_t failed_request;   /* its size, or VT_NULL */
+    bool failed_on_workspace; /* it is one, or looks like one */
+    int64_t failed_step;      /* steps that ended before it, or VT_NULL */
 };
 
 struct vt_outcome vt_replay(const struct vt_trace *trace, const struct vt_conditions *conditions);

@@ -26,6 +26,12 @@ struct vt_settings vt_settings_default(void);
  * effect on device memory are accepted; unknown ones and other backends are refused by name. */
 struct vt_error *vt_settings_apply(struct vt_settings *settings, const char *text);
 
+/* The cap that the memory fraction sets on a card of this size. VT_NULL if either is absent. */
+int64_t vt_settings_limit(const struct vt_settings *settings, int64_t card_bytes);
+
+/* Whether both would cut memory into the same blocks and segments while there is room. */
+bool vt_settings_same_layout(const struct vt_settings *a, const struct vt_settings *b);
+
 /* `base` with the options of `changes` added or replaced, for a command line that keeps the user's
  * other options. Either may be NULL. The caller frees the result. */
 char *vt_settings_merge(const char *base, const char *changes);

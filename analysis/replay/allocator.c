@@ -1,0 +1,206 @@
+#include "analysis/replay/allocator.h"
+
+#include "analysis/replay/segments.h"
+
+#define MIN_BLOCK 512
+#define FIRST_ADDRESS (INT64_C(1) << 47)
+#define LARGEST_CARD (INT64_C(1) << 56) /* keeps sums of absurd requests from overflowing */
+#define FIRST_INTERVAL_LOG 20           /* rounding intervals begin at 1 MiB */
+
+void vt_allocator_init(struct vt_allocator *allocator, const struct vt_settings *settings,
+                       size_t blocks)
+{
+    *allocator = (struct vt_allocator){.settings = *settings,
+                                       .limit = INT64_MAX,
+                                       .room = LARGEST_CARD,
+                                       .span_of = vt_alloc(blocks, sizeof(uint32_t)),
+                                       .lowest_address = FIRST_ADDRESS};
+    vt_heap_init(&allocator->heap);
+}
+
+void vt_allocator_deinit(struct vt_allocator *allocator)
+{
+    vt_heap_deinit(&allocator->heap);
+    vt_map_deinit(&allocator->released_pools);
+    free(allocator->pending.ids.items);
+    free(allocator->span_of);
+}
+
+uint32_t vt_allocator_add_arena(struct vt_allocator *allocator, uint32_t pool)
+{
+    *VT_PUSH(&allocator->heap.bins) = (struct vt_bin){.pool = pool};
+    *VT_PUSH(&allocator->heap.bins) = (struct vt_bin){.pool = pool, .is_small = true};
+    return allocator->heap.bins.count / 2 - 1;
+}
+
+static int64_t round_request(const struct vt_settings *settings, int64_t bytes)
+{
+    if (bytes <= MIN_BLOCK)
+        return MIN_BLOCK;
+    int log = 63 - __builtin_clzll(bytes);
+    int divisions =
+        settings->divisions[vt_min(vt_max(log - FIRST_INTERVAL_LOG, 0), VT_ROUNDING_INTERVALS - 1)];
+    if (divisions > 1 && bytes > (int64_t)MIN_BLOCK * divisions)
+        return vt_round_up(bytes, (INT64_C(1) << log) / divisions);
+    return vt_round_up(bytes, MIN_BLOCK);
+}
+
+/* A span counts with the room that it could grow into, so that a growable tail is used last. */
+static int64_t growable_size(const struct vt_heap *heap, uint32_t id)
+{
+    const struct vt_span *span = vt_heap_span(heap, id);
+    const struct vt_span *after = vt_heap_span(heap, span->after);
+    return span->bytes + (after->state == VT_SPAN_UNMAPPED ? after->bytes : 0);
+}
+
+/* The best fit, made loose, or 0. As in PyTorch, only one candidate is considered. */
+static uint32_t take_cached(struct vt_allocator *allocator, uint32_t bin_index, int64_t bytes)
+{
+    struct vt_heap *heap = &allocator->heap;
+    const struct vt_bin *bin = &heap->bins.items[bin_index];
+    const uint32_t *ids = bin->free.ids.items;
+    allocator->searches += !bin->pool && !bin->is_small;
+    size_t at = vt_heap_first_fit(heap, bin, bytes);
+    if (at == bin->free.ids.count)
+        return 0;
+    while (vt_heap_span(heap, ids[at])->expandable && at + 1 < bin->free.ids.count &&
+           growable_size(heap, ids[at + 1]) < growable_size(heap, ids[at]))
+        at++;
+
+    uint32_t id = ids[at];
+    const struct vt_settings *settings = &allocator->settings;
+    int64_t too_big = bytes < settings->max_split ? settings->max_split
+                                                  : bytes + settings->max_non_split_rounding;
+    if (vt_heap_span(heap, id)->bytes >= too_big)
+        return 0;
+    vt_heap_take(heap, id);
+    return id;
+}
+
+static uint32_t take_new(struct vt_allocator *allocator, uint32_t bin, int64_t bytes,
+                         int64_t address)
+{
+    vt_segments_collect(allocator);
+    uint32_t id = vt_segments_grow(allocator, bin, bytes, address);
+    if (!id && vt_segments_drop_oversize(allocator, bin, bytes))
+        id = vt_segments_grow(allocator, bin, bytes, address);
+    /* A request in a private pool means that a graph is being captured, which forbids a flush. */
+    if (id || allocator->heap.bins.items[bin].pool)
+        return id;
+    allocator->retries++;
+    vt_allocator_empty_cache(allocator);
+    return vt_segments_grow(allocator, bin, bytes, address);
+}
+
+static void cache_span(struct vt_allocator *allocator, uint32_t id)
+{
+    vt_heap_span(&allocator->heap, id)->cached_at = allocator->searches;
+    vt_heap_put(&allocator->heap, id, VT_SPAN_FREE);
+}
+
+/* Gives the first `bytes` of a loose span to the block, and caches the rest. */
+static void hand_out(struct vt_allocator *allocator, uint32_t block, uint32_t id, int64_t bytes)
+{
+    if (bytes < vt_heap_span(&allocator->heap, id)->bytes)
+        cache_span(allocator, vt_heap_cut(&allocator->heap, id, bytes));
+    struct vt_span *span = vt_heap_span(&allocator->heap, id);
+    span->state = VT_SPAN_LIVE;
+    allocator->span_of[block] = id;
+    allocator->allocated += bytes;
+    allocator->peak_allocated = vt_max(allocator->peak_allocated, allocator->allocated);
+}
+
+bool vt_allocator_allocate(struct vt_allocator *allocator, uint32_t block, uint32_t arena,
+                           int64_t bytes, int64_t segment_address)
+{
+    const struct vt_settings *settings = &allocator->settings;
+    bytes = round_request(settings, bytes);
+    bool is_small = bytes <= VT_SMALL_REQUEST;
+    uint32_t bin = vt_bin_of(arena, is_small);
+    uint32_t id = take_cached(allocator, bin, bytes);
+    if (!id)
+        id = take_new(allocator, bin, bytes, segment_address);
+    if (!id)
+        return false;
+
+    int64_t rest = vt_heap_span(&allocator->heap, id)->bytes - bytes;
+    bool split = is_small || settings->expandable
+                     ? rest >= MIN_BLOCK
+                     : bytes < settings->max_split && rest > VT_SMALL_REQUEST;
+    hand_out(allocator, block, id, split ? bytes : bytes + rest);
+    return true;
+}
+
+void vt_allocator_free(struct vt_allocator *allocator, uint32_t block, bool held)
+{
+    struct vt_span *span = vt_heap_span(&allocator->heap, allocator->span_of[block]);
+    if (span->state != VT_SPAN_LIVE)
+        return;
+    allocator->allocated -= span->bytes;
+    span->state = VT_SPAN_PENDING;
+    if (held)
+        *VT_PUSH(&allocator->pending.ids) = block;
+    else
+        vt_allocator_release(allocator, block);
+}
+
+void vt_allocator_release(struct vt_allocator *allocator, uint32_t block)
+{
+    uint32_t id = allocator->span_of[block];
+    if (vt_heap_span(&allocator->heap, id)->state != VT_SPAN_PENDING)
+        return;
+    allocator->span_of[block] = 0;
+    cache_span(allocator, id);
+}
+
+void vt_allocator_empty_cache(struct vt_allocator *allocator)
+{
+    VT_FOR_EACH (block, &allocator->pending.ids)
+        vt_allocator_release(allocator, *block);
+    allocator->pending.ids.count = 0;
+    vt_segments_flush(allocator);
+}
+
+void vt_allocator_release_pool(struct vt_allocator *allocator, uint32_t pool)
+{
+    *vt_map_at(&allocator->released_pools, pool) = true;
+}
+
+const struct vt_span *vt_allocator_block(const struct vt_allocator *allocator, uint32_t block)
+{
+    uint32_t id = allocator->span_of[block];
+    return id ? vt_heap_span(&allocator->heap, id) : NULL;
+}
+
+/* The free span of the arena that holds the whole range, or 0. */
+static uint32_t find_holder(const struct vt_heap *heap, uint32_t arena, int64_t address,
+                            int64_t bytes)
+{
+    for (int is_small = 0; is_small < 2; is_small++) {
+        const struct vt_bin *bin = &heap->bins.items[vt_bin_of(arena, is_small)];
+        for (size_t i = vt_heap_first_fit(heap, bin, bytes); i < bin->free.ids.count; i++) {
+            const struct vt_span *span = vt_heap_span(heap, bin->free.ids.items[i]);
+            if (span->address <= address && address + bytes <= span->address + span->bytes)
+                return bin->free.ids.items[i];
+        }
+    }
+    return 0;
+}
+
+bool vt_allocator_restore_block(struct vt_allocator *allocator, uint32_t block, uint32_t arena,
+                                int64_t address, int64_t bytes)
+{
+    struct vt_heap *heap = &allocator->heap;
+    uint32_t id = bytes > 0 ? find_holder(heap, arena, address, bytes) : 0;
+    if (!id)
+        return false;
+    vt_heap_take(heap, id);
+    int64_t offset = address - vt_heap_span(heap, id)->address;
+    if (offset > 0) {
+        uint32_t skipped = id;
+        id = vt_heap_cut(heap, skipped, offset);
+        cache_span(allocator, skipped);
+    }
+    hand_out(allocator, block, id, bytes);
+    return true;
+}

@@ -1,0 +1,94 @@
+/* The inside of a trace, for the replay's own modules. A trace never changes once it is made. */
+#ifndef VT_REPLAY_TRACE_H
+#define VT_REPLAY_TRACE_H
+
+#include "analysis/replay/allocator.h"
+#include "analysis/replay/replay.h"
+
+enum vt_request_kind {
+    VT_REQUEST_TENSOR,
+    VT_REQUEST_PROBABLE_WORKSPACE, /* no cuDNN label, but freed straight after a convolution */
+    VT_REQUEST_WORKSPACE,
+    VT_REQUEST_TRIAL,
+    VT_REQUEST_FAILED, /* in the recorded run; the run's last request if it was fatal */
+};
+
+struct vt_request {
+    int64_t bytes;
+    int64_t address, segment_address; /* as recorded; the second is VT_NULL if it opened none */
+    uint32_t site;                    /* a hash that other runs of the program share */
+    uint32_t arena;
+    uint32_t convolution; /* for workspaces and trials: an index into the trace's */
+    enum vt_request_kind kind : 8;
+    bool is_brief;        /* freed before anything else happens */
+    bool is_model_state;  /* a parameter or optimizer state */
+    uint8_t frees_before; /* blocks freed since the last request, not counting brief ones */
+};
+
+enum vt_action_kind {
+    VT_ACTION_REQUEST,
+    VT_ACTION_FREE,
+    VT_ACTION_FREE_HELD, /* other streams hold the block until its release */
+    VT_ACTION_RELEASE,
+    VT_ACTION_FLUSH,
+    VT_ACTION_SEARCH_FLUSH,
+    VT_ACTION_RETRY_FLUSH, /* for lack of room, which the recorded conditions do not explain */
+    VT_ACTION_RELEASE_POOL,
+    VT_ACTION_STEP_END,
+};
+
+struct vt_action {
+    enum vt_action_kind kind;
+    uint32_t index; /* of the request, or the pool */
+};
+
+/* The workspaces of one convolution's known plans, in cuDNN's order. */
+struct vt_convolution {
+    VT_ARRAY(int64_t) workspaces;
+    bool searched;
+};
+
+struct vt_trace {
+    VT_ARRAY(struct vt_action) actions;
+    VT_ARRAY(struct vt_request) requests; /* in time order */
+    VT_ARRAY(uint32_t) arena_pools;
+    VT_ARRAY(struct vt_convolution) convolutions;
+
+    /* The state at the start. Its blocks are the first requests, and have no action of their own.
+     */
+    VT_ARRAY(struct vt_initial_segment) initial_segments;
+    VT_ARRAY(int64_t) initial_blocks; /* granted sizes */
+    int64_t first_step;
+
+    /* The number of requests at the end of each step, up to the first that was thinned. */
+    VT_ARRAY(size_t) step_ends;
+
+    struct vt_conditions recorded;
+    bool limit_inferred;
+    int64_t beside_allocator; /* the rest of the process and the driver's reserve, or VT_NULL */
+    enum vt_tie_order ties;
+    struct vt_match match;
+};
+
+/* Where new segments go, which decides ties between free blocks of one size. */
+enum vt_placement {
+    VT_PLACE_RECORDED, /* where the same request opened one in the recording, else below the rest */
+    VT_PLACE_FALLING,
+    VT_PLACE_SCATTERED, /* mostly falling, with some in holes higher up */
+};
+
+/* A replay's departures from the trace. Zeroed, there are none. */
+struct vt_variant {
+    const int64_t *sizes; /* by request; 0 leaves the request out */
+    enum vt_placement placement;
+    uint64_t seed;
+};
+
+struct vt_outcome vt_replay_variant(const struct vt_trace *trace,
+                                    const struct vt_conditions *conditions,
+                                    const struct vt_variant *variant);
+
+/* Completes a new trace: picks the tie order that follows the recording best, and fills `match`. */
+void vt_trace_calibrate(struct vt_trace *trace);
+
+#endif
