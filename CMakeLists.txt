@@ -34,6 +34,7 @@ add_subdirectory(common)
 add_subdirectory(schema)
 add_subdirectory(plugin)
 add_subdirectory(analysis)
+include(cmake/Install.cmake)
 
 if(VT_TESTS)
     enable_testing()

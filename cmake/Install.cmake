@@ -1,0 +1,24 @@
+# What is installed, and the tarball and .deb that CPack makes of it. The plugin always goes to
+# ../lib from the program, which looks for it there; so an install works wherever it is moved.
+set(bin bin)
+set(prefix .)
+if(SKBUILD)
+    set(bin "${SKBUILD_SCRIPTS_DIR}")
+    set(prefix "${SKBUILD_DATA_DIR}")
+endif()
+
+install(TARGETS vramtrace DESTINATION "${bin}")
+install(DIRECTORY "${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/" DESTINATION "${prefix}/lib" FILES_MATCHING PATTERN libvramtrace.so)
+install(DIRECTORY "${PROJECT_BINARY_DIR}/share" DESTINATION "${prefix}" OPTIONAL)
+install(FILES NOTICES.md DESTINATION "${prefix}/share/doc/vramtrace")
+
+set(CPACK_GENERATOR TGZ DEB)
+set(CPACK_PACKAGE_FILE_NAME "vramtrace-${PROJECT_VERSION}-linux-${CMAKE_SYSTEM_PROCESSOR}")
+set(CPACK_PACKAGE_CONTACT "The vramtrace developers")
+set(CPACK_PACKAGE_DESCRIPTION
+    "Tells where a CUDA program's GPU memory went, why, and what would change it.")
+set(CPACK_STRIP_FILES ON)
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libdw1 | libdw1t64, libunwind8")
+include(CPack)

@@ -1,0 +1,57 @@
+#!/bin/bash
+# Builds the wheel, the tarball and the .deb into dist/, so that they need only glibc 2.28.
+# The old glibc comes from conda-forge, through micromamba, mamba or conda.
+# Usage: scripts/package.sh [wheel]      With `wheel`, only that is built.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+glibc=2.28
+work=$PWD/build-package
+sysroot=$work/conda/x86_64-conda-linux-gnu/sysroot
+
+fetch_sysroot() {
+    local conda
+    if ! conda=$(command -v micromamba || command -v mamba || command -v conda); then
+        echo "package: install micromamba or conda, which fetch glibc $glibc." \
+            "For this machine alone, 'pip wheel .' and 'cpack' need neither." >&2
+        exit 1
+    fi
+    "$conda" create --yes --quiet --prefix "$work/conda" --override-channels \
+        --channel conda-forge "sysroot_linux-64=$glibc"
+}
+
+# SQLite and zlib were compiled for this machine's glibc, so check the result itself.
+check_glibc() {
+    local newest
+    newest=$(objdump -T "$@" | grep -o 'GLIBC_[0-9.]*' | sort -V | tail -n 1)
+    if ! printf '%s\n' "$newest" "GLIBC_$glibc" | sort -V -C; then
+        echo "package: the binaries need $newest" >&2
+        exit 1
+    fi
+}
+
+build_wheel() {
+    python3 -m venv "$work/venv"
+    "$work/venv/bin/pip" wheel --quiet --no-deps --wheel-dir dist . \
+        --config-settings "build-dir=$work/wheel" \
+        --config-settings "wheel.tags=py3-none-manylinux_${glibc/./_}_x86_64"
+    check_glibc "$work/wheel/bin/vramtrace" "$work/wheel/lib/libvramtrace.so"
+}
+
+build_archives() {
+    scripts/build.sh "$work/archives" -DCMAKE_BUILD_TYPE=Release
+    check_glibc "$work/archives/bin/vramtrace" "$work/archives/lib/libvramtrace.so"
+    (cd "$work/archives" && cpack)
+    mv "$work"/archives/vramtrace*.{tar.gz,deb} dist/
+}
+
+scripts/setup.sh package
+[ -d "$sysroot" ] || fetch_sysroot
+# The machine's own include folders come last, for the headers of SQLite, zlib and libdw alone.
+export CFLAGS="--sysroot=$sysroot -idirafter /usr/include -idirafter /usr/include/x86_64-linux-gnu"
+export LDFLAGS="-B$sysroot/usr/lib64 -L$sysroot/usr/lib64"
+mkdir -p dist
+rm -f dist/vramtrace*
+build_wheel
+[ "${1:-}" = wheel ] || build_archives
+ls dist/*

@@ -1,0 +1,82 @@
+#!/bin/bash
+# Installs what is missing on Debian or Ubuntu, as root or through sudo. Elsewhere it only names
+# the packages. Python tools go into .venv.
+# Usage: scripts/setup.sh build|test|lint|package...
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+build_packages=(ca-certificates cmake g++ libdw-dev libsqlite3-dev make python3-pip xz-utils
+    zlib1g-dev)
+test_packages=(git libcmocka-dev libunwind8 openmpi-bin python3-venv sqlite3)
+lint_packages=(clang-format clang-tidy git libcmocka-dev python3-venv shellcheck)
+package_packages=(dpkg-dev file python3-venv)
+
+as_root() {
+    if [ "$(id -u)" = 0 ]; then
+        "$@"
+    elif command -v sudo >/dev/null; then
+        sudo "$@"
+    else
+        echo "setup: there is no sudo. Run this as root: $*" >&2
+        return 1
+    fi
+}
+
+install_packages() {
+    if ! command -v apt-get >/dev/null; then
+        echo "setup: this is not Debian or Ubuntu; assuming the equivalents of: $*" >&2
+        return
+    fi
+    local package missing=()
+    for package in "$@"; do
+        if [ "$(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null)" != installed ]; then
+            missing+=("$package")
+        fi
+    done
+    [ ${#missing[@]} -gt 0 ] || return 0
+    echo "setup: installing ${missing[*]}" >&2
+    # One unreachable third-party source must not stop an install that does not need it.
+    as_root apt-get update -qq || true
+    as_root env DEBIAN_FRONTEND=noninteractive \
+        apt-get install -qq -y --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+install_python_tools() {
+    if ! cmp -s requirements-dev.txt .venv/requirements.txt; then
+        echo "setup: installing Python tools into .venv" >&2
+        python3 -m venv .venv
+        .venv/bin/python -m pip install --quiet -r requirements-dev.txt
+        cp requirements-dev.txt .venv/requirements.txt
+    fi
+}
+
+install_browser() {
+    if command -v chromium >/dev/null; then
+        return
+    elif grep -qs '^ID=debian' /etc/os-release; then
+        install_packages chromium
+    else
+        # Ubuntu's package only points to a snap, which does not run in a container.
+        .venv/bin/playwright install --with-deps chromium
+    fi
+}
+
+for job in "${@:-build}"; do
+    case $job in
+    build) install_packages "${build_packages[@]}" ;;
+    test)
+        install_packages "${build_packages[@]}" "${test_packages[@]}"
+        install_python_tools
+        install_browser
+        ;;
+    lint)
+        install_packages "${build_packages[@]}" "${lint_packages[@]}"
+        install_python_tools
+        ;;
+    package) install_packages "${build_packages[@]}" "${package_packages[@]}" ;;
+    *)
+        echo "usage: $0 build|test|lint|package..." >&2
+        exit 2
+        ;;
+    esac
+done
