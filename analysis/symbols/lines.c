@@ -34,7 +34,7 @@ struct place {
     int line;
 };
 
-static bool load_libdw(void)
+bool vt_lines_available(void)
 {
     static void *library;
     if (!library)
@@ -122,7 +122,7 @@ static void resolve_one(Dwarf *dwarf, struct vt_symbol *symbol)
 
 bool vt_lines_resolve(const struct vt_binary *binary, struct vt_symbol *symbols, size_t count)
 {
-    Dwarf *dwarf = load_libdw() ? dw.begin(binary->fd, DWARF_C_READ) : NULL;
+    Dwarf *dwarf = vt_lines_available() ? dw.begin(binary->fd, DWARF_C_READ) : NULL;
     if (!dwarf)
         return false;
     bool found = false;
