@@ -1,0 +1,32 @@
+#include "analysis/cmd/launch_options.h"
+
+#include <strings.h>
+
+static struct vt_error *read_mode(const char *text, const char **mode)
+{
+    static const char *const modes[] = {"default", "full", "minimal"};
+    for (size_t i = 0; text && i < VT_COUNT(modes); i++)
+        if (strcasecmp(text, modes[i]) == 0)
+            *mode = modes[i];
+    if (text && !*mode)
+        return vt_errorf("--mode takes default, full or minimal, not '%s'", text);
+    return NULL;
+}
+
+struct vt_error *vt_launch_from_arguments(const struct vt_arguments *arguments,
+                                          struct vt_launch *launch)
+{
+    *launch = (struct vt_launch){.program = arguments->program,
+                                 .folder = vt_option_text(arguments, "output"),
+                                 .no_cupti = vt_option_text(arguments, "no-cupti") != NULL};
+    if (!launch->program)
+        return vt_errorf("give the program to record after --, as in\n  %s",
+                         arguments->command->examples[0]);
+    if (launch->folder && !launch->folder[0])
+        return vt_errorf("-o needs the name of a folder, and got an empty one");
+    VT_TRY(read_mode(vt_option_text(arguments, "mode"), &launch->mode));
+    VT_TRY(vt_option_size(arguments, "max-size", &launch->max_size));
+    if (launch->max_size != VT_NULL && launch->max_size < VT_MIB)
+        return vt_errorf("--max-size must be at least 1M; a plain number is bytes");
+    return NULL;
+}

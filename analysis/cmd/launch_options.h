@@ -1,0 +1,19 @@
+/* The options that `run` and `sweep` share. */
+#ifndef VT_CMD_LAUNCH_OPTIONS_H
+#define VT_CMD_LAUNCH_OPTIONS_H
+
+#include "analysis/cmd/commands.h"
+#include "analysis/launch/launch.h"
+
+/* clang-format off */
+#define VT_LAUNCH_OPTIONS                                                                          \
+    {"mode", 0, "MODE", "default, full (more detail at more cost) or minimal (the lowest cost)"},  \
+    {"max-size", 0, "SIZE", "thin out a process's recording beyond this size (default 1G)"},       \
+    {"no-cupti", 0, NULL, "leave CUPTI to another profiler; driver calls and kernels go unseen"}
+/* clang-format on */
+
+/* Reads those options, the program and --output. The folder stays NULL if none was given. */
+struct vt_error *vt_launch_from_arguments(const struct vt_arguments *arguments,
+                                          struct vt_launch *launch);
+
+#endif

@@ -1,0 +1,113 @@
+#include <signal.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "analysis/cmd/launch_options.h"
+#include "analysis/launch/folder.h"
+#include "analysis/launch/notice.h"
+#include "analysis/render/render.h"
+
+static struct vt_error *read_batch(const struct vt_arguments *arguments, struct vt_launch *launch)
+{
+    const char *text = vt_option_text(arguments, "batch");
+    if (text && strchr(text, ','))
+        return vt_errorf("run records one batch size. For several, use `vramtrace sweep`");
+    if (!text && vt_program_takes_batch(launch->program))
+        vt_notice("{batch} is left as it is, for no --batch was given");
+    return vt_option_count(arguments, "batch", &launch->batch);
+}
+
+/* The ranks of a job share a folder, so a rank cannot take recordings there for a mistake. */
+static struct vt_error *check_folder(const char *folder, const struct vt_job *job)
+{
+    if (!job)
+        return vt_folder_check_unused(folder);
+    VT_AUTO_FREE char *pattern = vt_format("rank%ld-*.db", job->rank);
+    if (vt_folder_count(folder, pattern) > 0)
+        vt_notice("%s already holds a recording of rank %ld; the new one goes beside it", folder,
+                  job->rank);
+    return NULL;
+}
+
+static struct vt_error *create_folder(const char *named, const struct vt_job *job, char **folder)
+{
+    if (!named)
+        return job ? vt_folder_create_for_job(job, folder) : vt_folder_create_new("run", folder);
+    *folder = vt_strdup(named);
+    return vt_folder_create(named);
+}
+
+/* A folder that cannot be written must not cost the user their job. */
+static int run_unrecorded(const struct vt_launch *launch, struct vt_error *cause)
+{
+    vt_append(&cause->message, ". The program runs without being recorded");
+    vt_notice_error(cause);
+    VT_CLEANUP(vt_program_free) char **program = vt_program_fill(launch->program, launch->batch);
+    return vt_exec_unrecorded(program);
+}
+
+static struct vt_error *summarize(const struct vt_run *run)
+{
+    vt_notice("recorded in %s", run->path);
+    return NULL;
+}
+
+static struct vt_error *run(struct vt_arguments *arguments)
+{
+    struct vt_launch launch;
+    VT_TRY(vt_launch_from_arguments(arguments, &launch));
+    VT_TRY(read_batch(arguments, &launch));
+    struct vt_job detected;
+    const struct vt_job *job = vt_job_detect(&detected) ? &detected : NULL;
+    bool named = launch.folder != NULL;
+    if (named)
+        VT_TRY(check_folder(launch.folder, job));
+    VT_AUTO_FREE char *folder = NULL;
+    struct vt_error *unwritable = create_folder(launch.folder, job, &folder);
+    if (unwritable) {
+        arguments->exit_status = run_unrecorded(&launch, unwritable);
+        return NULL;
+    }
+
+    launch.folder = folder;
+    VT_CLEANUP(vt_launch_result_deinit) struct vt_launch_result result;
+    VT_TRY(vt_launch(&launch, &result));
+
+    /* From here on, nothing may replace the program's exit status. */
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    if (result.run.files.count)
+        vt_notice_error(summarize(&result.run));
+    else if (result.started)
+        vt_notice_error(vt_launch_no_recording());
+    if (!named)
+        rmdir(folder); /* succeeds only if it stayed empty */
+    if (result.signal)
+        vt_exit_by_signal(result.signal);
+    arguments->exit_status = result.exit_status;
+    return NULL;
+}
+
+VT_COMMAND(run, 10) = {
+    .name = "run",
+    .usage = "[-o DIR] [--batch N] -- CMD...",
+    .summary = "Record a program's use of GPU memory",
+    .description =
+        "Runs CMD unchanged and without a shell, and records each process of it that uses CUDA. "
+        "The program's output, signals and exit status stay its own. A short summary follows on "
+        "stderr.\n\n"
+        "A folder that already holds a recording is refused, except that the ranks of one mpirun, "
+        "srun or torchrun job share theirs, with or without -o.",
+    .examples = (const char *const[]){"vramtrace run -- python train.py",
+                                      "vramtrace run -o before --batch 64 -- python train.py -b 64",
+                                      "vramtrace run -- torchrun --nproc-per-node 8 train.py",
+                                      "srun vramtrace run -o job -- ./simulate", NULL},
+    .options =
+        (const struct vt_option[]){
+            {"output", 'o', "DIR", "the folder to record into (default vramtrace-out/run-N)"},
+            {"batch", 0, "N", "the batch size, if it should not be inferred; also fills {batch}"},
+            VT_LAUNCH_OPTIONS,
+            {0}},
+    .takes_program = true,
+    .run = run,
+};
