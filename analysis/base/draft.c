@@ -1,0 +1,99 @@
+#include "analysis/base/draft.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "analysis/base/memory.h"
+
+static const int stop_signals[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGXFSZ};
+static struct sigaction earlier_actions[VT_COUNT(stop_signals)];
+static const char *volatile unfinished;
+
+static void discard_unfinished(void)
+{
+    if (unfinished)
+        unlink(unfinished);
+}
+
+static void on_stop(int number)
+{
+    discard_unfinished();
+    raise(number);
+}
+
+static void guard(const char *temporary)
+{
+    static bool registered;
+    if (!registered)
+        registered = atexit(discard_unfinished) == 0;
+    unfinished = temporary;
+    struct sigaction action = {.sa_handler = on_stop, .sa_flags = SA_RESETHAND};
+    for (size_t i = 0; i < VT_COUNT(stop_signals); i++) {
+        sigaction(stop_signals[i], NULL, &earlier_actions[i]);
+        if (earlier_actions[i].sa_handler == SIG_DFL)
+            sigaction(stop_signals[i], &action, NULL);
+    }
+}
+
+static void unguard(void)
+{
+    for (size_t i = 0; i < VT_COUNT(stop_signals); i++)
+        sigaction(stop_signals[i], &earlier_actions[i], NULL);
+    unfinished = NULL;
+}
+
+static struct vt_error *cannot_write(const char *path, int cause)
+{
+    if (cause == EEXIST)
+        return vt_errorf("%s already exists; remove it, or choose another name", path);
+    return vt_errorf("cannot write %s: %s", path, strerror(cause));
+}
+
+struct vt_error *vt_draft_begin(struct vt_draft *draft, const char *path, enum vt_draft_mode mode)
+{
+    struct stat status;
+    if (lstat(path, &status) == 0 && (mode == VT_DRAFT_NEW || S_ISDIR(status.st_mode)))
+        return cannot_write(path, S_ISDIR(status.st_mode) ? EISDIR : EEXIST);
+    const char *slash = strrchr(path, '/');
+    char *temporary = vt_format("%s%.*s.vramtrace-XXXXXX", path[0] == '/' ? "" : "./",
+                                slash ? (int)(slash + 1 - path) : 0, path);
+    int descriptor = mkstemp(temporary);
+    if (descriptor < 0) {
+        struct vt_error *error = cannot_write(path, errno);
+        free(temporary);
+        return error;
+    }
+    guard(temporary);
+    mode_t mask = umask(0);
+    umask(mask);
+    fchmod(descriptor, DEFFILEMODE & ~mask);
+    close(descriptor);
+    *draft = (struct vt_draft){path, temporary, mode};
+    return NULL;
+}
+
+/* A hard link fails where a rename would overwrite. Some filesystems have none. */
+static bool publish(const struct vt_draft *draft)
+{
+    if (draft->mode == VT_DRAFT_NEW) {
+        if (link(draft->temporary, draft->path) == 0)
+            return true;
+        if (errno == EEXIST)
+            return false;
+    }
+    return rename(draft->temporary, draft->path) == 0;
+}
+
+struct vt_error *vt_draft_end(struct vt_draft *draft, struct vt_error *error)
+{
+    if (!error && !publish(draft))
+        error = cannot_write(draft->path, errno);
+    discard_unfinished();
+    unguard();
+    free(draft->temporary);
+    return error;
+}

@@ -1,0 +1,35 @@
+/* vramtrace import */
+#include "analysis/snapshot/import.h"
+#include "analysis/cmd/commands.h"
+
+static struct vt_error *run_import(struct vt_arguments *arguments)
+{
+    const char *output = vt_option_text(arguments, "output");
+    if (!output || !*output)
+        return vt_errorf("import needs -o FILE.db, the recording to create");
+    int64_t batch_size = VT_NULL;
+    VT_TRY(vt_option_count(arguments, "batch", &batch_size));
+    return vt_import(arguments->operands[0], batch_size, output);
+}
+
+VT_COMMAND(import, 90) = {
+    .name = "import",
+    .usage = "SNAPSHOT -o FILE.db [--batch N]",
+    .summary = "Turn a PyTorch memory snapshot into a recording",
+    .description = "Reads a pickle from torch.cuda.memory._dump_snapshot, plain or gzipped, or "
+                   "standard input if SNAPSHOT is '-'. Nothing in the file is executed. The "
+                   "recording serves every other command. It holds blocks, segments and stacks, "
+                   "but nothing outside PyTorch's allocator.",
+    .examples = (const char *const[]){"vramtrace import snapshot.pickle -o run.db --batch 32",
+                                      "xz -dc snapshot.pickle.xz | vramtrace import - -o run.db",
+                                      NULL},
+    .options =
+        (const struct vt_option[]){
+            {"output", 'o', "FILE.db", "The recording to create; it must not exist"},
+            {"batch", 0, "N", "The program's batch size, which a snapshot does not hold"},
+            {0},
+        },
+    .min_operands = 1,
+    .max_operands = 1,
+    .run = run_import,
+};

@@ -1,0 +1,47 @@
+/* The bytes of a snapshot, from a file or a pipe, plain or gzipped. Only a window of them is held.
+ */
+#ifndef VT_SNAPSHOT_INPUT_H
+#define VT_SNAPSHOT_INPUT_H
+
+#include <stddef.h>
+#include <stdint.h>
+#include <zlib.h>
+
+#include "analysis/base/error.h"
+
+/* The most that one vt_input_take can ask for. */
+#define VT_INPUT_WINDOW 65536
+
+struct vt_input {
+    gzFile file;
+    const unsigned char *next, *end; /* what is unread in the window */
+    int64_t filled, max_bytes;       /* after decompression */
+    unsigned char window[VT_INPUT_WINDOW];
+};
+
+/* Takes over the descriptor, also on failure. Fails, saying what the file is, unless it starts as
+ * a binary pickle does. Destroy `*input` either way. */
+struct vt_error *vt_input_create(int descriptor, int64_t max_bytes, struct vt_input **input);
+void vt_input_destroy(struct vt_input *input);
+
+struct vt_error *vt_input_refill(struct vt_input *input, size_t length);
+/* Reads to the end of a gzip stream, where its checksum is. */
+struct vt_error *vt_input_finish(struct vt_input *input);
+
+/* `*bytes` holds until the next call. */
+static inline struct vt_error *vt_input_take(struct vt_input *input, size_t length,
+                                             const unsigned char **bytes)
+{
+    if ((size_t)(input->end - input->next) < length)
+        VT_TRY(vt_input_refill(input, length));
+    *bytes = input->next;
+    input->next += length;
+    return NULL;
+}
+
+static inline int64_t vt_input_offset(const struct vt_input *input)
+{
+    return input->filled - (input->end - input->next);
+}
+
+#endif

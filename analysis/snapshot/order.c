@@ -1,0 +1,78 @@
+/* A snapshot's times are wall-clock microseconds, which tie and can step back, and old snapshots
+ * have none. A recording needs distinct, rising nanoseconds. */
+#include "analysis/snapshot/snapshot.h"
+
+#define NS_PER_US 1000
+/* A longer pause is a clock that was set, or a wrong value. */
+#define MAX_SPAN_US (INT64_C(1000000) * 3600 * 24 * 366)
+
+/* Leaves in time_ns microseconds that never fall. Entries with no time are one apart. */
+static void make_rising(struct vt_history *history)
+{
+    int64_t now = 0;
+    VT_FOR_EACH (entry, &history->entries)
+        now = entry->time_ns = entry->time_us > 0 ? vt_max(now, entry->time_us) : now + 1;
+}
+
+/* Within a microsecond, a range begins before the entries and ends after them, unless the file has
+ * its annotations the other way round. Entries of one device keep their order. */
+static int compare_entries(const void *left, const void *right)
+{
+    const struct vt_entry *a = *(struct vt_entry *const *)left;
+    const struct vt_entry *b = *(struct vt_entry *const *)right;
+    if (a->time_ns != b->time_ns)
+        return vt_compare(a->time_ns, b->time_ns);
+    return a->device != b->device ? vt_compare(a->device, b->device) : (a > b) - (a < b);
+}
+
+/* Annotations are kept apart from the trace and outlast it when it wraps. */
+static void add_annotations(struct vt_snapshot *snapshot, int64_t first_us)
+{
+    struct vt_entry *previous = NULL;
+    VT_FOR_EACH (entry, &snapshot->annotations) {
+        bool starts = entry->action == VT_ACTION_RANGE_START;
+        entry->time_ns = entry->time_us;
+        entry->device = starts ? -1 : VT_SNAPSHOT_MAX_DEVICES;
+        if (previous && previous->time_us == entry->time_us)
+            entry->device = previous->device;
+        if (entry->time_us >= first_us)
+            *VT_PUSH(&snapshot->timeline) = entry;
+        previous = entry;
+    }
+}
+
+/* Two nanoseconds for each block that may prove older than the history. */
+static int64_t room_for_first_state(const struct vt_snapshot *snapshot)
+{
+    int64_t blocks = 0;
+    VT_FOR_EACH (history, &snapshot->devices)
+        blocks += (int64_t)(history->entries.count + history->final_blocks.count);
+    return (2 * blocks / NS_PER_US + 2) * NS_PER_US;
+}
+
+void vt_snapshot_order(struct vt_snapshot *snapshot)
+{
+    int64_t first_us = INT64_MAX;
+    bool timed = false;
+    VT_FOR_EACH (history, &snapshot->devices) {
+        make_rising(history);
+        VT_FOR_EACH (entry, &history->entries) {
+            *VT_PUSH(&snapshot->timeline) = entry;
+            first_us = vt_min(first_us, entry->time_ns);
+            timed |= entry->time_us > 0;
+        }
+    }
+    if (timed)
+        add_annotations(snapshot, first_us);
+    VT_SORT(&snapshot->timeline, compare_entries);
+
+    snapshot->history_ns = room_for_first_state(snapshot);
+    snapshot->started_unix_ns = timed ? first_us * NS_PER_US - snapshot->history_ns : VT_NULL;
+    int64_t now = 0;
+    VT_FOR_EACH (entry, &snapshot->timeline) {
+        int64_t elapsed_us = vt_min((*entry)->time_ns - first_us, MAX_SPAN_US);
+        now = (*entry)->time_ns = vt_max(now + 2, snapshot->history_ns + elapsed_us * NS_PER_US);
+    }
+    /* The blocks that a broken history never frees end after its last entry. */
+    snapshot->last_ns = vt_max(now, snapshot->history_ns) + snapshot->history_ns;
+}

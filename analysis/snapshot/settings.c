@@ -1,0 +1,99 @@
+/* A snapshot has the text of PYTORCH_CUDA_ALLOC_CONF and the values in force. Either can say more
+ * than the other: some options have no value of their own, and the text is only the latest that the
+ * program set. */
+#include "analysis/snapshot/snapshot.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+/* Takes over `value`. */
+static void add_unless_named(char **conf, const char *option, char *value)
+{
+    if (!*conf || !strstr(*conf, option)) {
+        char *longer = vt_format("%s%s%s:%s", *conf ?: "", *conf ? "," : "", option, value);
+        free(*conf);
+        *conf = longer;
+    }
+    free(value);
+}
+
+/* "4", or "[1:4,2:8,...]" where the intervals differ. NULL if no interval is divided. */
+static char *divisions_text(struct vt_value table)
+{
+    char list[VT_ROUNDING_INTERVALS * 16] = "";
+    size_t length = 0;
+    int64_t lowest = INT64_MAX;
+    int64_t highest = 0;
+    for (int i = 0; i < VT_ROUNDING_INTERVALS; i++) {
+        char key[8];
+        snprintf(key, sizeof key, "%d", 1 << i);
+        int64_t divisions = vt_max(0, vt_min(vt_value_integer(vt_value_get(table, key)), 65536));
+        lowest = vt_min(lowest, divisions);
+        highest = vt_max(highest, divisions);
+        length += snprintf(list + length, sizeof list - length, "%s%s:%" PRId64, i ? "," : "", key,
+                           vt_max(divisions, 1));
+    }
+    if (highest <= 1)
+        return NULL;
+    return lowest == highest ? vt_format("%" PRId64, highest) : vt_format("[%s]", list);
+}
+
+static bool any_expandable(const struct vt_snapshot *snapshot)
+{
+    VT_FOR_EACH (history, &snapshot->devices) {
+        if (history->has[VT_ACTION_SEGMENT_MAP])
+            return true;
+        VT_FOR_EACH (segment, &history->final_segments)
+            if (segment->expandable)
+                return true;
+    }
+    return false;
+}
+
+static char *conf_of(const struct vt_snapshot *snapshot, struct vt_value settings)
+{
+    const char *text = vt_value_text(vt_value_get(settings, "PYTORCH_CUDA_ALLOC_CONF"));
+    char *conf = text && *text ? vt_strdup(text) : NULL;
+    int64_t expandable = vt_value_integer(vt_value_get(settings, "expandable_segments"));
+    if (expandable == VT_NULL ? any_expandable(snapshot) : expandable)
+        add_unless_named(&conf, "expandable_segments", vt_strdup("True"));
+    int64_t max_split = vt_value_integer(vt_value_get(settings, "max_split_size"));
+    if (max_split > 0 && max_split < VT_SNAPSHOT_MAX_SIZE)
+        add_unless_named(&conf, "max_split_size_mb", vt_format("%" PRId64, max_split / VT_MIB));
+    const struct vt_object *threshold =
+        vt_value_as(vt_value_get(settings, "garbage_collection_threshold"), VT_VALUE_REAL);
+    if (threshold && threshold->real > 0 && threshold->real < 1)
+        add_unless_named(&conf, "garbage_collection_threshold", vt_format("%g", threshold->real));
+    char *divisions = divisions_text(vt_value_get(settings, "roundup_power2_divisions"));
+    if (divisions)
+        add_unless_named(&conf, "roundup_power2_divisions", divisions);
+    return conf;
+}
+
+/* The length of the first option; a list in brackets has commas of its own. */
+static size_t option_length(const char *conf)
+{
+    size_t length = strcspn(conf, ",[");
+    if (conf[length] == '[')
+        length += strcspn(conf + length, "]");
+    return length + strcspn(conf + length, ",");
+}
+
+void vt_snapshot_read_settings(struct vt_snapshot *snapshot, struct vt_value settings)
+{
+    snapshot->alloc_conf = conf_of(snapshot, settings);
+    snapshot->settings = vt_settings_default();
+    /* One by one, so that an option of a newer PyTorch does not hide those that we know. */
+    for (const char *rest = snapshot->alloc_conf ?: ""; *rest; rest += *rest == ',') {
+        size_t length = option_length(rest);
+        VT_AUTO_FREE char *option = vt_format("%.*s", (int)length, rest);
+        struct vt_settings changed = snapshot->settings;
+        struct vt_error *error = vt_settings_apply(&changed, option);
+        if (error)
+            vt_error_destroy(error);
+        else
+            snapshot->settings = changed;
+        rest += length;
+    }
+}

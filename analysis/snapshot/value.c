@@ -1,0 +1,106 @@
+#include "analysis/snapshot/value.h"
+
+#include <string.h>
+
+#define CHUNK_BYTES (256 * VT_KIB)
+#define MAX_KEYS_SEARCHED 64
+
+void vt_heap_deinit(struct vt_heap *heap)
+{
+    VT_FOR_EACH (chunk, &heap->chunks)
+        free(*chunk);
+    free(heap->chunks.items);
+    *heap = (struct vt_heap){0};
+}
+
+/* Zeroed, and aligned for an object. */
+static void *take(struct vt_heap *heap, size_t bytes)
+{
+    bytes = (bytes + 7) & ~(size_t)7;
+    heap->bytes += bytes;
+    if (bytes > CHUNK_BYTES / 4)
+        return *VT_PUSH(&heap->chunks) = vt_alloc(bytes, 1);
+    if (bytes > heap->left) {
+        heap->next = *VT_PUSH(&heap->chunks) = vt_alloc(CHUNK_BYTES, 1);
+        heap->left = CHUNK_BYTES;
+    }
+    heap->left -= bytes;
+    heap->next += bytes;
+    return heap->next - bytes;
+}
+
+static struct vt_value make(struct vt_heap *heap, struct vt_object contents)
+{
+    struct vt_object *object = take(heap, sizeof *object);
+    *object = contents;
+    return (struct vt_value){(uintptr_t)object};
+}
+
+struct vt_value vt_value_make_integer(struct vt_heap *heap, int64_t number)
+{
+    if (number > INT64_MAX / 2 || number < INT64_MIN / 2)
+        return vt_value_make_real(heap, (double)number);
+    return (struct vt_value){(uintptr_t)number << 1 | 1};
+}
+
+struct vt_value vt_value_make_real(struct vt_heap *heap, double number)
+{
+    return make(heap, (struct vt_object){.type = VT_VALUE_REAL, .real = number});
+}
+
+struct vt_value vt_value_make_text(struct vt_heap *heap, const void *bytes, size_t length)
+{
+    const char *text = memcpy(take(heap, length + 1), bytes, length);
+    return make(heap, (struct vt_object){.type = VT_VALUE_TEXT, .text = text});
+}
+
+struct vt_value vt_value_make_container(struct vt_heap *heap, enum vt_value_type type)
+{
+    return make(heap, (struct vt_object){.type = type});
+}
+
+void vt_value_append(struct vt_heap *heap, struct vt_object *container,
+                     const struct vt_value *items, size_t count)
+{
+    if (!count)
+        return;
+    size_t needed = container->count + count;
+    if (needed > container->capacity) {
+        /* Most containers are filled by one call, so the first size is exact. */
+        container->capacity = container->count ? needed + needed / 2 : needed;
+        struct vt_value *grown = take(heap, container->capacity * sizeof *grown);
+        if (container->count)
+            memcpy(grown, container->items, container->count * sizeof *grown);
+        container->items = grown;
+    }
+    memcpy(container->items + container->count, items, count * sizeof *items);
+    container->count = needed;
+}
+
+size_t vt_value_length(struct vt_value list)
+{
+    const struct vt_object *object = vt_value_as(list, VT_VALUE_LIST);
+    return object ? object->count : 0;
+}
+
+struct vt_value vt_value_item(struct vt_value list, size_t index)
+{
+    const struct vt_object *object = vt_value_as(list, VT_VALUE_LIST);
+    return object && index < object->count ? object->items[index] : (struct vt_value){0};
+}
+
+bool vt_value_is_text(struct vt_value value, const char *text)
+{
+    const char *own = vt_value_text(value);
+    return own && own[0] == text[0] && strcmp(own, text) == 0;
+}
+
+struct vt_value vt_value_get(struct vt_value dict, const char *key)
+{
+    const struct vt_object *object = vt_value_as(dict, VT_VALUE_DICT);
+    int64_t count = object ? vt_min(object->count, 2 * MAX_KEYS_SEARCHED) : 0;
+    for (int64_t i = 0; i < count; i += 2)
+        if (vt_value_is_text(object->items[i], key))
+            return object->items[i + 1];
+    return (struct vt_value){0};
+}
