@@ -2,10 +2,8 @@
 
 #include "analysis/replay/segments.h"
 
-#define MIN_BLOCK 512
 #define FIRST_ADDRESS (INT64_C(1) << 47)
 #define LARGEST_CARD (INT64_C(1) << 56) /* keeps sums of absurd requests from overflowing */
-#define FIRST_INTERVAL_LOG 20           /* rounding intervals begin at 1 MiB */
 
 void vt_allocator_init(struct vt_allocator *allocator, const struct vt_settings *settings,
                        size_t blocks)
@@ -31,18 +29,6 @@ uint32_t vt_allocator_add_arena(struct vt_allocator *allocator, uint32_t pool)
     *VT_PUSH(&allocator->heap.bins) = (struct vt_bin){.pool = pool};
     *VT_PUSH(&allocator->heap.bins) = (struct vt_bin){.pool = pool, .is_small = true};
     return allocator->heap.bins.count / 2 - 1;
-}
-
-static int64_t round_request(const struct vt_settings *settings, int64_t bytes)
-{
-    if (bytes <= MIN_BLOCK)
-        return MIN_BLOCK;
-    int log = 63 - __builtin_clzll(bytes);
-    int divisions =
-        settings->divisions[vt_min(vt_max(log - FIRST_INTERVAL_LOG, 0), VT_ROUNDING_INTERVALS - 1)];
-    if (divisions > 1 && bytes > (int64_t)MIN_BLOCK * divisions)
-        return vt_round_up(bytes, (INT64_C(1) << log) / divisions);
-    return vt_round_up(bytes, MIN_BLOCK);
 }
 
 /* A span counts with the room that it could grow into, so that a growable tail is used last. */
@@ -114,7 +100,7 @@ bool vt_allocator_allocate(struct vt_allocator *allocator, uint32_t block, uint3
                            int64_t bytes, int64_t segment_address)
 {
     const struct vt_settings *settings = &allocator->settings;
-    bytes = round_request(settings, bytes);
+    bytes = vt_settings_round(settings, bytes);
     bool is_small = bytes <= VT_SMALL_REQUEST;
     uint32_t bin = vt_bin_of(arena, is_small);
     uint32_t id = take_cached(allocator, bin, bytes);
@@ -124,10 +110,8 @@ bool vt_allocator_allocate(struct vt_allocator *allocator, uint32_t block, uint3
         return false;
 
     int64_t rest = vt_heap_span(&allocator->heap, id)->bytes - bytes;
-    bool split = is_small || settings->expandable
-                     ? rest >= MIN_BLOCK
-                     : bytes < settings->max_split && rest > VT_SMALL_REQUEST;
-    hand_out(allocator, block, id, split ? bytes : bytes + rest);
+    hand_out(allocator, block, id,
+             vt_settings_splits(settings, bytes, rest) ? bytes : bytes + rest);
     return true;
 }
 

@@ -54,9 +54,6 @@ void vt_allocator_release_pool(struct vt_allocator *allocator, uint32_t pool);
 /* The span of a live or pending block, else NULL. It holds until the next call. */
 const struct vt_span *vt_allocator_block(const struct vt_allocator *allocator, uint32_t block);
 
-/* The size of the segment that a request opens when the cache cannot serve it. */
-int64_t vt_allocator_segment_size(const struct vt_settings *settings, int64_t bytes);
-
 /* A segment, or a page of an expandable one, that exists before the first request. */
 struct vt_initial_segment {
     int64_t address, bytes;

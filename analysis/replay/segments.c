@@ -1,23 +1,13 @@
 #include "analysis/replay/segments.h"
 
-#define SMALL_SEGMENT (2 * VT_MIB)
-#define OWN_SEGMENT_FROM (10 * VT_MIB) /* smaller requests share a standard large segment */
-#define SEGMENT_UNIT (2 * VT_MIB)
 #define LONGEST_FALL (128 * VT_GIB) /* keeps invented addresses from overflowing */
 /* PyTorch reserves a little more than the card for each expandable segment, and opens another if
  * that runs out. The model has one range, larger than any card. */
 #define EXPANDABLE_RANGE (INT64_C(1) << 60)
 
-int64_t vt_allocator_segment_size(const struct vt_settings *settings, int64_t bytes)
-{
-    if (bytes <= VT_SMALL_REQUEST)
-        return SMALL_SEGMENT;
-    return bytes < OWN_SEGMENT_FROM ? settings->large_segment : vt_round_up(bytes, SEGMENT_UNIT);
-}
-
 static int64_t page_size(const struct vt_allocator *allocator, uint32_t bin)
 {
-    return allocator->heap.bins.items[bin].is_small ? SMALL_SEGMENT
+    return allocator->heap.bins.items[bin].is_small ? VT_SMALL_SEGMENT
                                                     : allocator->settings.large_segment;
 }
 
@@ -118,7 +108,7 @@ uint32_t vt_segments_grow(struct vt_allocator *allocator, uint32_t bin, int64_t 
                           int64_t address)
 {
     /* PyTorch tests a memory fraction against a whole segment, even where a few pages would do. */
-    int64_t size = vt_allocator_segment_size(&allocator->settings, bytes);
+    int64_t size = vt_settings_segment_size(&allocator->settings, bytes);
     if (size > allocator->limit - allocator->reserved)
         return 0;
     if (allocator->settings.expandable)

@@ -5,16 +5,9 @@
 
 #include "analysis/replay/allocator.h"
 
-#define VT_SMALL_REQUEST VT_MIB /* the largest request of the small pool */
-
 static inline uint32_t vt_bin_of(uint32_t arena, bool is_small)
 {
     return arena * 2 + is_small;
-}
-
-static inline int64_t vt_round_up(int64_t bytes, int64_t unit)
-{
-    return (bytes + unit - 1) / unit * unit;
 }
 
 /* A loose span of at least `bytes` in new memory, or 0 if there is no room. */

@@ -1,0 +1,150 @@
+#include "analysis/replay/study.h"
+
+#include "analysis/base/text.h"
+
+/* Runs of one program agree in 95% and more; libraries switch algorithms for the rest. */
+#define LEAST_AGREEMENT 0.85
+#define MODEL_STATE_TOLERANCE 0.05
+
+static struct vt_error *load_run(struct vt_studied_run *studied, const struct vt_run *run,
+                                 size_t max_events)
+{
+    struct vt_recording *recording;
+    const struct vt_device *device;
+    VT_TRY(vt_run_open_main(run, &recording, &device));
+    *studied = (struct vt_studied_run){
+        .path = vt_strdup(run->path),
+        .settings = vt_strdup(vt_recorded_settings(recording)),
+        .batch = recording->process.batch_size > 0 ? recording->process.batch_size : VT_NULL,
+        .card_bytes = device->total_bytes,
+        .batch_inferred = recording->process.batch_inferred,
+        .has_cudnn_labels = vt_recording_has(recording, "cudnn"),
+        .has_searches = recording->searches.count > 0,
+        .lost_events = recording->process.dropped_memory_events > 0,
+    };
+    struct vt_error *error = vt_trace_create(recording, device, max_events, &studied->trace);
+    vt_recording_close(recording);
+    return error;
+}
+
+static bool is_complete(const struct vt_studied_run *run)
+{
+    return !run->trace->match.recorded_out_of_memory;
+}
+
+static int compare_runs(const void *a, const void *b)
+{
+    const struct vt_studied_run *first = a, *second = b;
+    if (first->batch != second->batch)
+        return vt_compare(first->batch, second->batch);
+    if (is_complete(first) != is_complete(second))
+        return is_complete(first) ? -1 : 1;
+    return vt_compare(second->trace->match.recorded_peak_reserved,
+                      first->trace->match.recorded_peak_reserved);
+}
+
+/* The most bytes of parameters and optimizer state at one time. */
+static int64_t model_state(const struct vt_trace *trace)
+{
+    int64_t bytes = 0, most = 0;
+    for (size_t i = 0; i < trace->initial_blocks.count; i++)
+        if (trace->requests.items[i].is_model_state)
+            most = bytes += trace->requests.items[i].bytes;
+    VT_FOR_EACH (action, &trace->actions) {
+        if (action->kind > VT_ACTION_FREE_HELD ||
+            !trace->requests.items[action->index].is_model_state)
+            continue;
+        int64_t size = trace->requests.items[action->index].bytes;
+        bytes += action->kind == VT_ACTION_REQUEST ? size : -size;
+        most = vt_max(most, bytes);
+    }
+    return most;
+}
+
+static struct vt_error *link_runs(struct vt_studied_run *lower, struct vt_studied_run *upper)
+{
+    int64_t state = model_state(lower->trace), upper_state = model_state(upper->trace);
+    if ((double)llabs(state - upper_state) >
+        MODEL_STATE_TOLERANCE * (double)vt_max(state, upper_state))
+        return vt_errorf("%s and %s are runs of different programs: one has %s of parameters and "
+                         "optimizer state, the other %s. Only the batch size may differ",
+                         lower->path, upper->path, vt_size(state).text, vt_size(upper_state).text);
+
+    vt_scaling_init(&lower->up, lower->trace, lower->batch, upper->trace, upper->batch);
+    vt_scaling_init(&upper->down, upper->trace, upper->batch, lower->trace, lower->batch);
+    double agreement =
+        lower->up.agreement < upper->down.agreement ? lower->up.agreement : upper->down.agreement;
+    if (agreement < LEAST_AGREEMENT)
+        return vt_errorf("%s and %s are runs of different programs: only %.0f%% of their requests "
+                         "for memory correspond. Only the batch size may differ",
+                         lower->path, upper->path, agreement * 100);
+    return NULL;
+}
+
+struct vt_error *vt_study_init(struct vt_study *study, const struct vt_runs *runs)
+{
+    *study = (struct vt_study){0};
+    bool several = runs->list.count > 1;
+    VT_FOR_EACH (run, &runs->list) {
+        struct vt_studied_run *studied = VT_PUSH(&study->runs);
+        VT_TRY(load_run(studied, run, several ? VT_TRACE_BRIEF : VT_TRACE_WHOLE));
+        if (several && studied->batch == VT_NULL)
+            return vt_errorf("the batch size of %s is not known; give it with --batch N to "
+                             "`vramtrace run` or `vramtrace import`",
+                             run->path);
+    }
+    VT_SORT(&study->runs, compare_runs);
+
+    struct vt_studied_run *lower = NULL;
+    VT_FOR_EACH (run, &study->runs) {
+        if (!is_complete(run) || (lower && lower->batch == run->batch))
+            continue;
+        if (lower)
+            VT_TRY(link_runs(lower, run));
+        lower = run;
+    }
+    return NULL;
+}
+
+void vt_study_deinit(struct vt_study *study)
+{
+    VT_FOR_EACH (run, &study->runs) {
+        vt_scaling_deinit(&run->down);
+        vt_scaling_deinit(&run->up);
+        vt_trace_destroy(run->trace);
+        free(run->settings);
+        free(run->path);
+    }
+    free(study->runs.items);
+}
+
+struct vt_error *vt_study_check_scalable(const struct vt_study *study)
+{
+    const struct vt_studied_run *failed = NULL;
+    VT_FOR_EACH (run, &study->runs) {
+        if (run->up.trace)
+            return NULL;
+        failed = is_complete(run) ? failed : run;
+    }
+    return vt_errorf("another batch size can be predicted only from two runs with different batch "
+                     "sizes%s%s%s. Record two small ones with:\n"
+                     "  vramtrace sweep --batch 8,16 -- COMMAND... {batch}",
+                     failed ? ", and " : "", failed ? failed->path : "",
+                     failed ? " does not count because it ran out of memory" : "");
+}
+
+struct vt_basis vt_study_basis(const struct vt_study *study, int64_t batch)
+{
+    struct vt_basis basis = {.batch = batch};
+    VT_FOR_EACH (run, &study->runs) {
+        if (run->batch == batch && is_complete(run))
+            return (struct vt_basis){run, NULL, batch};
+        const struct vt_scaling *toward = batch > run->batch ? &run->up : &run->down;
+        const struct vt_scaling *away = batch > run->batch ? &run->down : &run->up;
+        /* On a tie the larger run wins, for it has more of the workspaces. */
+        if ((toward->trace || away->trace) &&
+            (!basis.run || llabs(run->batch - batch) <= llabs(basis.run->batch - batch)))
+            basis = (struct vt_basis){run, toward->trace ? toward : away, batch};
+    }
+    return basis;
+}
