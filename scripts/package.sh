@@ -20,14 +20,10 @@ fetch_sysroot() {
         --channel conda-forge "sysroot_linux-64=$glibc"
 }
 
-# SQLite and zlib were compiled for this machine's glibc, so check the result itself.
+# SQLite and zlib were compiled for this machine's glibc, so load the result with the old one.
 check_glibc() {
-    local newest
-    newest=$(objdump -T "$@" | grep -o 'GLIBC_[0-9.]*' | sort -V | tail -n 1)
-    if ! printf '%s\n' "$newest" "GLIBC_$glibc" | sort -V -C; then
-        echo "package: the binaries need $newest" >&2
-        exit 1
-    fi
+    LD_BIND_NOW=1 LD_PRELOAD=$1/lib/libvramtrace.so "$sysroot/lib64/ld-linux-x86-64.so.2" \
+        --library-path "$sysroot/lib64" "$1/bin/vramtrace" --version
 }
 
 build_wheel() {
@@ -35,19 +31,21 @@ build_wheel() {
     "$work/venv/bin/pip" wheel --quiet --no-deps --wheel-dir dist . \
         --config-settings "build-dir=$work/wheel" \
         --config-settings "wheel.tags=py3-none-manylinux_${glibc/./_}_x86_64"
-    check_glibc "$work/wheel/bin/vramtrace" "$work/wheel/lib/libvramtrace.so"
+    check_glibc "$work/wheel"
 }
 
 build_archives() {
     scripts/build.sh "$work/archives" -DCMAKE_BUILD_TYPE=Release
-    check_glibc "$work/archives/bin/vramtrace" "$work/archives/lib/libvramtrace.so"
-    (cd "$work/archives" && cpack)
+    check_glibc "$work/archives"
+    # dpkg-shlibdeps would name this machine's glibc.
+    cpack --config "$work/archives/CPackConfig.cmake" -B "$work/archives" \
+        -D CPACK_DEBIAN_PACKAGE_SHLIBDEPS=OFF -D "CPACK_DEBIAN_PACKAGE_DEPENDS=libc6 (>= $glibc)"
     mv "$work"/archives/vramtrace*.{tar.gz,deb} dist/
 }
 
 scripts/setup.sh package
 [ -d "$sysroot" ] || fetch_sysroot
-# The machine's own include folders come last, for the headers of SQLite, zlib and libdw alone.
+# The machine's own include folders come last, for the headers of SQLite and zlib alone.
 export CFLAGS="--sysroot=$sysroot -idirafter /usr/include -idirafter /usr/include/x86_64-linux-gnu"
 export LDFLAGS="-B$sysroot/usr/lib64 -L$sysroot/usr/lib64"
 mkdir -p dist

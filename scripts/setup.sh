@@ -5,11 +5,9 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-build_packages=(ca-certificates cmake g++ libdw-dev libsqlite3-dev make python3-pip xz-utils
-    zlib1g-dev)
-test_packages=(git libcmocka-dev libunwind8 openmpi-bin python3-venv sqlite3)
+build_packages=(ca-certificates cmake g++ libsqlite3-dev make python3-pip xz-utils zlib1g-dev)
+test_packages=(git libcmocka-dev libdw-dev libunwind8 openmpi-bin python3-venv sqlite3)
 lint_packages=(clang-format clang-tidy git libcmocka-dev python3-venv shellcheck)
-package_packages=(dpkg-dev file python3-venv)
 
 as_root() {
     if [ "$(id -u)" = 0 ]; then
@@ -73,7 +71,7 @@ for job in "${@:-build}"; do
         install_packages "${build_packages[@]}" "${lint_packages[@]}"
         install_python_tools
         ;;
-    package) install_packages "${build_packages[@]}" "${package_packages[@]}" ;;
+    package) install_packages "${build_packages[@]}" python3-venv ;;
     *)
         echo "usage: $0 build|test|lint|package..." >&2
         exit 2

@@ -1,119 +1,86 @@
 /* Only libdw's plain DWARF reader is used. Its dwfl layer would ask debuginfod servers. */
 #include "analysis/symbols/lines.h"
 
-#include <dlfcn.h>
-#include <dwarf.h>
-#include <elfutils/libdw.h>
-
+#include "analysis/symbols/libdw.h"
 #include "analysis/symbols/origin.h"
 
-#define LIBDW_FUNCTIONS(X)                                                                         \
-    X(attr_integrate)                                                                              \
-    X(begin)                                                                                       \
-    X(end)                                                                                         \
-    X(filesrc)                                                                                     \
-    X(formstring)                                                                                  \
-    X(formudata)                                                                                   \
-    X(get_units)                                                                                   \
-    X(getscopes)                                                                                   \
-    X(getscopes_die)                                                                               \
-    X(getsrc_die)                                                                                  \
-    X(getsrcfiles)                                                                                 \
-    X(haspc)                                                                                       \
-    X(lineno)                                                                                      \
-    X(linesrc)                                                                                     \
-    X(tag)
-
-static struct {
-#define DECLARE(name) __typeof__ (&dwarf_##name)(name);
-    LIBDW_FUNCTIONS(DECLARE)
-} dw;
+static const struct vt_libdw *dw;
 
 struct place {
     const char *function, *file;
     int line;
 };
 
-bool vt_lines_available(void)
+static const char *text_of(struct vt_die *die, unsigned name)
 {
-    static void *library;
-    if (!library)
-        library = dlopen("libdw.so.1", RTLD_LAZY | RTLD_LOCAL);
-    bool complete = library != NULL;
-#define LOAD(name) complete = complete && (dw.name = dlsym(library, "dwarf_" #name));
-    LIBDW_FUNCTIONS(LOAD)
-    return complete;
+    struct vt_attribute attribute;
+    return dw->formstring(dw->attr_integrate(die, name, &attribute));
 }
 
-static const char *text_of(Dwarf_Die *die, unsigned name)
+static bool number_of(struct vt_die *die, unsigned name, uint64_t *value)
 {
-    Dwarf_Attribute attribute;
-    return dw.formstring(dw.attr_integrate(die, name, &attribute));
-}
-
-static bool number_of(Dwarf_Die *die, unsigned name, Dwarf_Word *value)
-{
-    Dwarf_Attribute attribute;
-    return dw.formudata(dw.attr_integrate(die, name, &attribute), value) == 0;
+    struct vt_attribute attribute;
+    return dw->formudata(dw->attr_integrate(die, name, &attribute), value) == 0;
 }
 
 /* Tries each unit, for clang writes no index of their addresses. */
-static bool find_unit(Dwarf *dwarf, Dwarf_Addr address, Dwarf_Die *unit)
+static bool find_unit(void *dwarf, uint64_t address, struct vt_die *unit)
 {
-    for (Dwarf_CU *at = NULL; dw.get_units(dwarf, at, &at, NULL, NULL, unit, NULL) == 0;)
-        if (dw.haspc(unit, address) == 1)
+    for (void *at = NULL; dw->get_units(dwarf, at, &at, NULL, NULL, unit, NULL) == 0;)
+        if (dw->haspc(unit, address) == 1)
             return true;
     return false;
 }
 
-static bool move_to_call(Dwarf_Die *unit, Dwarf_Die *inlined, struct place *place)
+static bool move_to_call(struct vt_die *unit, struct vt_die *inlined, struct place *place)
 {
-    Dwarf_Files *files;
-    Dwarf_Word file, line;
-    if (dw.getsrcfiles(unit, &files, NULL) != 0 || !number_of(inlined, DW_AT_call_file, &file) ||
-        !number_of(inlined, DW_AT_call_line, &line))
+    void *files;
+    uint64_t file, line;
+    if (dw->getsrcfiles(unit, &files, NULL) != 0 ||
+        !number_of(inlined, VT_DW_AT_CALL_FILE, &file) ||
+        !number_of(inlined, VT_DW_AT_CALL_LINE, &line))
         return false;
-    const char *path = dw.filesrc(files, file, NULL, NULL);
+    const char *path = dw->filesrc(files, file, NULL, NULL);
     if (path)
         *place = (struct place){.file = path, .line = (int)line};
     return path != NULL;
 }
 
-static void find_function(Dwarf_Die *unit, Dwarf_Addr address, struct place *place)
+static void find_function(struct vt_die *unit, uint64_t address, struct place *place)
 {
-    VT_AUTO_FREE Dwarf_Die *innermost = NULL;
-    VT_AUTO_FREE Dwarf_Die *scopes = NULL;
-    if (dw.getscopes(unit, address, &innermost) <= 0)
+    VT_AUTO_FREE struct vt_die *innermost = NULL;
+    VT_AUTO_FREE struct vt_die *scopes = NULL;
+    if (dw->getscopes(unit, address, &innermost) <= 0)
         return;
     /* The first list leads to where an inlined function was defined, this one to its callers. */
-    int count = dw.getscopes_die(innermost, &scopes);
+    int count = dw->getscopes_die(innermost, &scopes);
     for (int i = 0; i < count; i++) {
-        int tag = dw.tag(&scopes[i]);
-        if (tag != DW_TAG_inlined_subroutine && tag != DW_TAG_subprogram)
+        int tag = dw->tag(&scopes[i]);
+        if (tag != VT_DW_TAG_INLINED_SUBROUTINE && tag != VT_DW_TAG_SUBPROGRAM)
             continue;
-        if (tag == DW_TAG_inlined_subroutine && vt_path_is_installed(place->file) &&
+        if (tag == VT_DW_TAG_INLINED_SUBROUTINE && vt_path_is_installed(place->file) &&
             move_to_call(unit, &scopes[i], place))
             continue;
-        place->function = text_of(&scopes[i], DW_AT_linkage_name);
+        place->function = text_of(&scopes[i], VT_DW_AT_LINKAGE_NAME);
         if (!place->function)
-            place->function = text_of(&scopes[i], DW_AT_name);
+            place->function = text_of(&scopes[i], VT_DW_AT_NAME);
         return;
     }
 }
 
-static void resolve_one(Dwarf *dwarf, struct vt_symbol *symbol)
+static void resolve_one(void *dwarf, struct vt_symbol *symbol)
 {
-    Dwarf_Addr address = vt_symbol_address(symbol);
-    Dwarf_Die unit;
+    uint64_t address = vt_symbol_address(symbol);
+    struct vt_die unit;
     if (!find_unit(dwarf, address, &unit))
         return;
-    Dwarf_Line *row = dw.getsrc_die(&unit, address);
-    struct place place = {.file = row ? dw.linesrc(row, NULL, NULL) : NULL};
-    if (!place.file || dw.lineno(row, &place.line) != 0)
+    void *row = dw->getsrc_die(&unit, address);
+    struct place place = {.file = row ? dw->linesrc(row, NULL, NULL) : NULL};
+    if (!place.file || dw->lineno(row, &place.line) != 0)
         return;
     find_function(&unit, address, &place);
 
-    const char *folder = text_of(&unit, DW_AT_comp_dir);
+    const char *folder = text_of(&unit, VT_DW_AT_COMP_DIR);
     bool needs_folder = place.file[0] != '/' && folder && folder[0] == '/';
     symbol->file = needs_folder ? vt_format("%s/%s", folder, place.file) : vt_strdup(place.file);
     symbol->line = place.line;
@@ -122,7 +89,8 @@ static void resolve_one(Dwarf *dwarf, struct vt_symbol *symbol)
 
 bool vt_lines_resolve(const struct vt_binary *binary, struct vt_symbol *symbols, size_t count)
 {
-    Dwarf *dwarf = vt_lines_available() ? dw.begin(binary->fd, DWARF_C_READ) : NULL;
+    dw = vt_libdw();
+    void *dwarf = dw ? dw->begin(binary->fd, VT_DWARF_C_READ) : NULL;
     if (!dwarf)
         return false;
     bool found = false;
@@ -130,6 +98,6 @@ bool vt_lines_resolve(const struct vt_binary *binary, struct vt_symbol *symbols,
         resolve_one(dwarf, &symbols[i]);
         found |= symbols[i].file != NULL;
     }
-    dw.end(dwarf);
+    dw->end(dwarf);
     return found;
 }

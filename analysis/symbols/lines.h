@@ -4,9 +4,6 @@
 
 #include "analysis/symbols/binary.h"
 
-/* Whether libdw can be loaded. */
-bool vt_lines_available(void);
-
 /* Fills in file, line and function. Code inlined from an installed header is put down to the line
  * that called it. False if there is no debug information, or no libdw. */
 bool vt_lines_resolve(const struct vt_binary *binary, struct vt_symbol *symbols, size_t count);
