@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "analysis/base/memory.h"
 
@@ -36,4 +37,16 @@ char *vt_shell_join(char *const *words)
         vt_append(&line, "%s%s", word == words ? "" : " ", quoted);
     }
     return line;
+}
+
+bool vt_shell_finds(const char *name)
+{
+    VT_AUTO_FREE char *folders = vt_strdup(getenv("PATH"));
+    char *rest = folders;
+    for (const char *folder; (folder = strsep(&rest, ":"));) {
+        VT_AUTO_FREE char *path = vt_format("%s/%s", folder, name);
+        if (access(path, X_OK) == 0)
+            return true;
+    }
+    return false;
 }

@@ -2,9 +2,13 @@
 #ifndef VT_BASE_SHELL_H
 #define VT_BASE_SHELL_H
 
+#include <stdbool.h>
+
 /* The word, in quotes if a shell would split or expand it. */
 char *vt_shell_quote(const char *word);
 /* The words of a NULL-terminated list, quoted and joined with spaces. */
 char *vt_shell_join(char *const *words);
+/* Whether a program of that name is on PATH. */
+bool vt_shell_finds(const char *name);
 
 #endif

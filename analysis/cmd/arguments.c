@@ -94,18 +94,6 @@ static struct vt_error *take_option(struct vt_arguments *arguments, int code, co
     return set_option(arguments, option, refused ? NULL : optarg);
 }
 
-static bool is_on_path(const char *name)
-{
-    VT_AUTO_FREE char *folders = vt_strdup(getenv("PATH"));
-    char *rest = folders;
-    for (const char *folder; (folder = strsep(&rest, ":"));) {
-        VT_AUTO_FREE char *path = vt_format("%s/%s", folder, name);
-        if (access(path, X_OK) == 0)
-            return true;
-    }
-    return false;
-}
-
 /* Whether an operand is really the first word of the program, with no "--" before it. */
 static bool starts_program(const struct vt_arguments *arguments, char *const *rest)
 {
@@ -116,7 +104,7 @@ static bool starts_program(const struct vt_arguments *arguments, char *const *re
             return false;
     }
     return arguments->operand_count == arguments->command->max_operands ||
-           (access(*rest, F_OK) != 0 && is_on_path(*rest));
+           (access(*rest, F_OK) != 0 && vt_shell_finds(*rest));
 }
 
 static struct vt_error *forgotten_dashes(char **words, int program)

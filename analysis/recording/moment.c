@@ -42,13 +42,9 @@ static int64_t end_time(const struct vt_process *process)
     return process->teardown_ns != VT_NULL ? process->teardown_ns : process->last_ns;
 }
 
-static struct vt_error *peak_time(const struct vt_recording *recording,
-                                  const struct vt_device *device, int64_t *time_ns)
+struct vt_error *vt_driver_peak_time(const struct vt_recording *recording,
+                                     const struct vt_device *device, int64_t *time_ns)
 {
-    bool has_blocks = device->peak_allocated > 0 && device->peak_allocated_ns != VT_NULL;
-    *time_ns = has_blocks ? device->peak_allocated_ns : device->peak_process_ns;
-    if (*time_ns != VT_NULL)
-        return NULL;
     struct vt_query query;
     vt_query_begin(&query, recording,
                    "WITH a AS (SELECT * FROM driver_allocation WHERE device = ?1 AND charged > 0) "
@@ -56,7 +52,16 @@ static struct vt_error *peak_time(const struct vt_recording *recording,
                    "SELECT end_ns, -charged FROM a WHERE end_ns IS NOT NULL) "
                    "ORDER BY sum(bytes) OVER (ORDER BY t) DESC, t LIMIT 1");
     vt_query_bind(&query, 1, device->id);
-    VT_TRY(take_time(&query, time_ns));
+    return take_time(&query, time_ns);
+}
+
+static struct vt_error *peak_time(const struct vt_recording *recording,
+                                  const struct vt_device *device, int64_t *time_ns)
+{
+    bool has_blocks = device->peak_allocated > 0 && device->peak_allocated_ns != VT_NULL;
+    *time_ns = has_blocks ? device->peak_allocated_ns : device->peak_process_ns;
+    if (*time_ns == VT_NULL)
+        VT_TRY(vt_driver_peak_time(recording, device, time_ns));
     if (*time_ns == VT_NULL)
         *time_ns = end_time(&recording->process);
     return NULL;

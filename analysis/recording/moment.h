@@ -10,5 +10,8 @@ struct vt_error *vt_moment_check(const char *moment);
 struct vt_error *vt_moment_time(const struct vt_recording *recording,
                                 const struct vt_device *device, const char *moment,
                                 int64_t *time_ns);
+/* When live driver allocations first stood at their highest; VT_NULL if there were none. */
+struct vt_error *vt_driver_peak_time(const struct vt_recording *recording,
+                                     const struct vt_device *device, int64_t *time_ns);
 
 #endif

@@ -12,7 +12,8 @@ SELECT start_ns, end_ns, device,
     -- Roles 7 to 9 are cuDNN's scratch memory, and 10 is cuBLAS's.
     CASE WHEN role_id >= 7 THEN 'workspace' ELSE 'tensors' END,
     CASE WHEN role_id = 10 THEN 'cuBLAS' WHEN role_id >= 7 THEN 'cuDNN' ELSE 'PyTorch' END,
-    NULL, 'measured', +bytes
+    CASE role_id WHEN 8 THEN 'trial buffer' WHEN 9 THEN 'cuDNN reserve space' END,
+    'measured', +bytes
 FROM block
 UNION ALL
 SELECT start_ns, end_ns, device, 'cache', 'PyTorch', NULL, 'measured', -bytes FROM block
@@ -24,7 +25,8 @@ SELECT d.start_ns, d.end_ns, d.device, +a.category, +a.owner, +a.detail, +a.basi
 FROM driver_allocation AS d JOIN account AS a ON a.id = d.account_id
 WHERE d.charged > 0
 UNION ALL
-SELECT c.time_ns, CAST(NULL AS INTEGER), c.device, +a.category, +a.owner, +a.detail, +a.basis, +c.bytes
+SELECT c.time_ns, CAST(NULL AS INTEGER), c.device, +a.category, +a.owner, +a.detail, +a.basis,
+    +c.bytes
 FROM ledger_change AS c JOIN account AS a ON a.id = c.account_id;
 
 CREATE VIEW ledger_changes ( -- Each change to a ledger row other than 'unattributed'. Sum them up to any time.
@@ -41,7 +43,7 @@ UNION ALL
 SELECT end_ns, device, category, owner, detail, basis, -bytes FROM holdings
 WHERE end_ns IS NOT NULL;
 
-CREATE VIEW ledger ( -- Where the process's memory was at each of the moments. The rows of one moment and device add up to process.
+CREATE VIEW ledger ( -- Where the process's memory was at each of the moments. The rows of one moment and device add up to process; empty ones are left out.
     moment,   -- 'peak', 'end', 'oom' or 'mark:NAME'
     device,   -- CUDA ordinal
     time_ns,  -- the moment's time
@@ -73,13 +75,13 @@ tracked AS MATERIALIZED (
     GROUP BY moment, device, category, owner, detail, basis
 )
 SELECT * FROM (
-    SELECT * FROM tracked WHERE bytes <> 0
+    SELECT * FROM tracked
     UNION ALL
     SELECT p.moment, p.device, p.time_ns, 'unattributed', NULL, NULL, 'derived',
         p.process - coalesce(sum(t.bytes), 0), p.process
     FROM point AS p
     LEFT JOIN tracked AS t ON t.moment = p.moment AND t.device = p.device
-    WHERE p.process IS NOT NULL
     GROUP BY p.moment, p.device
 )
+WHERE bytes <> 0
 ORDER BY device, time_ns, moment, bytes DESC;
