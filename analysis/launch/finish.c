@@ -46,7 +46,7 @@ static bool read_native_frames(sqlite3 *db, struct vt_symbols *symbols)
     return row != NULL;
 }
 
-static bool write_symbols(sqlite3 *db, struct vt_symbols *symbols)
+static bool write_symbols(sqlite3 *db, const struct vt_symbols *symbols)
 {
     VT_CLEANUP(finalize)
     sqlite3_stmt *update = prepare(db, "UPDATE frame SET function = ?, file = ?, "

@@ -42,8 +42,8 @@ static char *folder_of(const char *sweep_folder, int64_t batch)
 struct vt_error *vt_sweep_check_folder(const char *folder, const struct vt_batches *batches)
 {
     VT_TRY(vt_folder_check_unused(folder));
-    for (size_t i = 0; i < batches->sizes.count; i++) {
-        VT_AUTO_FREE char *run = folder_of(folder, batches->sizes.items[i]);
+    VT_FOR_EACH (batch, &batches->sizes) {
+        VT_AUTO_FREE char *run = folder_of(folder, *batch);
         VT_TRY(vt_folder_check_unused(run));
     }
     return NULL;
@@ -102,6 +102,9 @@ struct vt_error *vt_sweep_record(const struct vt_launch *base, const struct vt_b
         sweep->interruption = result.interruption;
         if (!sweep->failure_status && !result.out_of_memory)
             sweep->failure_status = result.exit_status;
+        *VT_PUSH(&sweep->launches) =
+            (struct vt_sweep_launch){launch.batch, result.exit_status, result.out_of_memory,
+                                     result.run.files.count ? result.run.path : NULL};
         if (result.run.files.count) {
             *VT_PUSH(&sweep->runs.list) = result.run;
             result.run = (struct vt_run){0};
@@ -112,4 +115,24 @@ struct vt_error *vt_sweep_record(const struct vt_launch *base, const struct vt_b
             break;
     }
     return NULL;
+}
+
+void vt_sweep_deinit(struct vt_sweep *sweep)
+{
+    free(sweep->launches.items);
+    vt_runs_deinit(&sweep->runs);
+}
+
+void vt_sweep_write_json(struct vt_json *json, const char *key, const struct vt_sweep *sweep)
+{
+    vt_json_begin_array(json, key);
+    VT_FOR_EACH (launch, &sweep->launches) {
+        vt_json_begin_object(json, NULL);
+        vt_json_int(json, "batch_size", launch->batch);
+        vt_json_int(json, "exit_status", launch->exit_status);
+        vt_json_bool(json, "out_of_memory", launch->out_of_memory);
+        vt_json_text(json, "folder", launch->folder);
+        vt_json_end_object(json);
+    }
+    vt_json_end_array(json);
 }

@@ -2,6 +2,7 @@
 #ifndef VT_LAUNCH_SWEEP_H
 #define VT_LAUNCH_SWEEP_H
 
+#include "analysis/base/json.h"
 #include "analysis/launch/launch.h"
 
 struct vt_batches {
@@ -11,7 +12,15 @@ struct vt_batches {
 /* Reads a list such as "40, 50,60". The caller frees the sizes, after an error too. */
 struct vt_error *vt_batches_parse(const char *text, struct vt_batches *batches);
 
+struct vt_sweep_launch {
+    int64_t batch;
+    int exit_status;
+    bool out_of_memory;
+    const char *folder; /* its run's path; NULL if it made no recording */
+};
+
 struct vt_sweep {
+    VT_ARRAY(struct vt_sweep_launch) launches;
     struct vt_runs runs; /* of the sizes that made a recording */
     int failure_status;  /* of the first size that failed other than by running out of memory */
     int interruption;    /* the signal that cut the sweep short, or 0 */
@@ -20,9 +29,12 @@ struct vt_sweep {
 /* Fails if a size already has a recording in the sweep's folder. */
 struct vt_error *vt_sweep_check_folder(const char *folder, const struct vt_batches *batches);
 
-/* `base` names the sweep's folder. Progress goes to stderr. Deinitialize `sweep->runs` in any case.
- */
+/* `base` names the sweep's folder. Progress goes to stderr. Deinitialize even after an error. */
 struct vt_error *vt_sweep_record(const struct vt_launch *base, const struct vt_batches *batches,
                                  struct vt_sweep *sweep);
+void vt_sweep_deinit(struct vt_sweep *sweep);
+
+/* Writes the launches as an array under `key`. */
+void vt_sweep_write_json(struct vt_json *json, const char *key, const struct vt_sweep *sweep);
 
 #endif
