@@ -26,6 +26,7 @@ struct vt_report_moment {
     int64_t cache_parts[VT_CACHE_PART_COUNT], cache_releasable; /* valid if `reserved` is known */
     struct vt_holders holders[VT_BY_COUNT];
     struct vt_card card;
+    int64_t card_free; /* what is left of the card's total */
 };
 
 struct vt_report_step {
@@ -39,12 +40,20 @@ struct vt_report_entry {
     int64_t pid, rank, device, batch_size;
     bool batch_inferred, finished;
     int64_t dropped_events, allocations, kernels, limit;
-    int64_t peak_allocated, peak_reserved, peak_driver, peak_process;
+    int64_t peak_allocated, peak_reserved, peak_driver, peak_process, peak_process_ns;
     VT_ARRAY(struct vt_report_step) steps;
+    char *between_steps; /* why memory_allocated() reads low between steps; NULL if it does not */
     VT_ARRAY(struct vt_caveat) caveats;
     struct vt_report_moment at;
     struct vt_findings findings;
     struct vt_timeline timeline; /* empty until vt_report_add_timeline */
+};
+
+/* Warnings of one kind in entries other than the focus. It points into the report. */
+struct vt_other_warning {
+    const struct vt_report_entry *entry; /* the one with the largest of them */
+    const struct vt_finding *finding;
+    int64_t count, bytes; /* of all of them */
 };
 
 struct vt_report {
@@ -53,6 +62,7 @@ struct vt_report {
     VT_ARRAY(struct vt_report_entry) entries; /* by rank, host, pid and device; may be empty */
     size_t focus;                /* the entry to show in full: the odd one, else the largest */
     char *oddity;                /* a sentence on why it stands out; NULL if none does */
+    VT_ARRAY(struct vt_other_warning) other_warnings; /* one for each kind */
     char *answer;                /* the opening sentences, about the focus */
     VT_ARRAY(char *) unreadable; /* one message for each file that was left out */
 };
@@ -70,15 +80,20 @@ void vt_report_deinit(struct vt_report *report);
 /* Fills entry->timeline, which takes one more pass over the recording. */
 struct vt_error *vt_report_add_timeline(struct vt_report_entry *entry);
 
-/* "rank 3 (node7, pid 4120, GPU 1)", with the parts that are known. The caller frees it. */
+/* "rank 3 on GPU 1 of node7", with the parts that are known. The caller frees it. */
 char *vt_report_entry_name(const struct vt_report_entry *entry);
 /* The words for report->moment, such as "at the peak". The caller frees them. */
 char *vt_report_moment_words(const struct vt_report *report);
 
+/* The finding for the failure that ended the process, or NULL. */
+const struct vt_finding *vt_report_entry_verdict(const struct vt_report_entry *entry);
+/* The most memory that it took, by the widest measure known; 0 if none is. */
+int64_t vt_report_entry_size(const struct vt_report_entry *entry);
+
 /* At most this many things to do are shown. */
 #define VT_REPORT_ADVICE 3
-/* Picks them from the entry's findings, best first, and gives their number. */
-size_t vt_report_advice(const struct vt_report_entry *entry,
+/* Picks them, the focus's before those of other processes, and gives their number. */
+size_t vt_report_advice(const struct vt_report *report,
                         const struct vt_advice *picked[VT_REPORT_ADVICE]);
 
 #endif

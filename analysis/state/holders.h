@@ -9,6 +9,20 @@ enum vt_grouping { VT_BY_LINE, VT_BY_MODULE, VT_BY_OP, VT_BY_ROLE, VT_BY_LIBRARY
 
 const char *vt_grouping_name(enum vt_grouping by); /* "line", "module"... */
 
+/* What is known of who made a block or a driver allocation. */
+struct vt_origin {
+    uint32_t site_id;
+    uint32_t native_stack_id;
+    enum vt_role role;
+};
+
+struct vt_origin vt_origin_of_allocation(const struct vt_recording *recording,
+                                         const struct vt_allocation *allocation);
+/* The name of the row that the origin belongs to, which the caller frees. `by` is not
+ * VT_BY_LIBRARY. `named` may be NULL. */
+char *vt_origin_name(const struct vt_recording *recording, struct vt_origin origin,
+                     enum vt_grouping by, bool *named);
+
 struct vt_holder {
     char *name; /* never NULL: bytes with no such name are in a row such as "(no module)" */
     bool named; /* false for that row */

@@ -24,8 +24,16 @@ enum vt_category {
 };
 
 const char *vt_category_name(enum vt_category category);
+/* For a sentence, as in "518 MiB for the CUDA context". */
+const char *vt_category_words(enum vt_category category);
 /* A category that this release does not know counts as unattributed. */
 enum vt_category vt_account_category(const struct vt_account *account);
+
+/* The ledger row that a block of this role counts in. */
+enum vt_category vt_role_category(enum vt_role role);
+const char *vt_role_owner(enum vt_role role);
+
+#define VT_ALLOCATOR_OWNER "PyTorch"
 
 struct vt_ledger_row {
     enum vt_category category;

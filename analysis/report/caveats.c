@@ -1,0 +1,166 @@
+/* Says what a recording could not see. */
+#include <string.h>
+
+#include "analysis/base/text.h"
+#include "analysis/report/entry.h"
+
+__attribute__((format(printf, 3, 4))) static void add(struct vt_report_entry *entry,
+                                                      const char *kind, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    *VT_PUSH(&entry->caveats) = (struct vt_caveat){vt_strdup(kind), vt_vformat(format, arguments)};
+    va_end(arguments);
+}
+
+static double seconds(int64_t time_ns)
+{
+    return (double)time_ns / 1e9;
+}
+
+static void add_losses(struct vt_report_entry *entry, const struct vt_process *process)
+{
+    if (!process->finished)
+        add(entry, "unfinished",
+            "The recording is unfinished: the process is still running, or it ended abruptly. It "
+            "holds the first %.1f s.",
+            seconds(process->last_ns));
+    if (process->dropped_events > 0)
+        add(entry, "dropped_events",
+            "%s events were dropped because the queue was full; %s. Raise VRAMTRACE_QUEUE_SIZE.",
+            vt_number(process->dropped_events).text,
+            process->dropped_memory_events > 0 ? "the totals are inexact"
+                                               : "the memory totals are still exact");
+    if (process->orphan_frees > 0)
+        add(entry, "orphan_frees", "%s frees were of memory whose allocation was not seen.",
+            vt_number(process->orphan_frees).text);
+}
+
+/* Libraries that take memory in bulk and hand it out with no call to the driver. */
+static void add_arenas(struct vt_report_entry *entry)
+{
+    static const struct {
+        const char *owner, *inside;
+    } arenas[] = {
+        {"XLA", "is its arena. JAX and TensorFlow place arrays in it themselves, so how much of it "
+                "is in use is not visible. With XLA_PYTHON_CLIENT_ALLOCATOR=platform, JAX "
+                "allocates each array on its own"},
+        {"CuPy", "is its memory pool, which keeps freed arrays. How much of it is in use is not "
+                 "visible; a line is charged for the memory that it made the pool take"},
+    };
+    for (size_t i = 0; i < VT_COUNT(arenas); i++) {
+        int64_t bytes = 0;
+        VT_FOR_EACH (row, &entry->at.ledger.rows) {
+            if (row->category == VT_CATEGORY_LIBRARY && strcmp(row->owner, arenas[i].owner) == 0)
+                bytes += row->bytes;
+        }
+        if (bytes > 0)
+            add(entry, "arena", "The %s that %s holds %s.", vt_size(bytes).text, arenas[i].owner,
+                arenas[i].inside);
+    }
+}
+
+static void add_allocator(struct vt_report_entry *entry, const struct vt_recording *recording)
+{
+    const char *backend = vt_recording_setting(recording, "allocator_backend");
+    if (backend && strcmp(backend, "cudaMallocAsync") == 0)
+        add(entry, "allocator",
+            "PyTorch uses its cudaMallocAsync backend, so tensors are the `pool` rows in use. "
+            "Their roles, PyTorch's own counters and the split of the cache are not visible.");
+    else if (backend && strcmp(backend, "native") != 0)
+        add(entry, "allocator",
+            "PyTorch uses a custom allocator. What that takes from the driver is visible, and the "
+            "tensors inside are not.");
+}
+
+static void add_nvml_method(struct vt_report_entry *entry)
+{
+    const char *method = entry->at.ledger.method;
+    if (!method || strcmp(method, "pid") == 0)
+        return;
+    if (strcmp(method, "new_entry") == 0)
+        add(entry, "nvml_fallback",
+            "NVML does not list this process under its own pid, as is usual in a container. The "
+            "nvidia-smi figure is that of the entry that appeared with its context.");
+    else if (strcmp(method, "device_delta") == 0)
+        add(entry, "nvml_fallback",
+            "NVML gives no figure for this process, as is usual under WSL. The nvidia-smi figure "
+            "is the whole card's use minus its use before, so other programs can disturb it.");
+    else
+        add(entry, "nvml_fallback",
+            "NVML gives no figure for this process or its card, so the context, the code and "
+            "whatever else no call allocates are not visible.");
+}
+
+/* Kernel times and operator names are sampled by design, and no figure here rests on the rest. */
+static const struct layer {
+    const char *name, *what;
+    bool always_expected;
+} layers[] = {
+    {"driver", "Allocations through the CUDA driver and kernel launches", true},
+    {"nvml", "The nvidia-smi figure and the fixed costs that are measured with it", true},
+    {"blocks", "PyTorch's tensors", false},
+    {"cudnn", "cuDNN's workspaces", false},
+    {"python", "Python stacks", false},
+};
+
+static void add_layer(struct vt_report_entry *entry, const struct vt_recording *recording,
+                      const struct layer *layer)
+{
+    const struct vt_coverage *first_end = NULL, *resumed = NULL;
+    VT_FOR_EACH (span, &recording->coverage) {
+        if (strcmp(span->layer, layer->name) != 0)
+            continue;
+        if (first_end && !resumed && span->end_ns != span->start_ns)
+            resumed = span;
+        if (!first_end && span->end_ns != VT_NULL && span->note)
+            first_end = span;
+    }
+    if (!vt_recording_has(recording, layer->name)) {
+        if (first_end || (layer->always_expected && !recording->process.from_snapshot))
+            add(entry, "absent_layer", "%s were not recorded%s%s.", layer->what,
+                first_end ? ": " : "", first_end ? first_end->note : "");
+    } else if (first_end && resumed) {
+        add(entry, "gap", "%s were not recorded from %.1f s to %.1f s: %s.", layer->what,
+            seconds(first_end->end_ns), seconds(resumed->start_ns), first_end->note);
+    } else if (first_end) {
+        add(entry, "gap", "%s were not recorded after %.1f s: %s.", layer->what,
+            seconds(first_end->end_ns), first_end->note);
+    }
+}
+
+static void add_thinning(struct vt_report_entry *entry, const struct vt_recording *recording)
+{
+    int64_t thinned_ns = 0;
+    bool holds_moment = false;
+    VT_FOR_EACH (span, &recording->coverage) {
+        if (strcmp(span->layer, "thinned") != 0)
+            continue;
+        int64_t end_ns = span->end_ns == VT_NULL ? recording->process.last_ns : span->end_ns;
+        thinned_ns += end_ns - span->start_ns;
+        holds_moment |= span->start_ns < entry->at.time_ns && entry->at.time_ns < end_ns;
+    }
+    if (thinned_ns > 0)
+        add(entry, "thinned",
+            "To stay within its size limit, the recording was thinned for %.1f s of its %.1f s: "
+            "short-lived allocations there were removed. Peaks and step totals are still exact.%s",
+            seconds(thinned_ns), seconds(recording->process.last_ns),
+            holds_moment ? " This moment lies in a thinned span, so it lacks such allocations."
+                         : "");
+}
+
+void vt_entry_add_caveats(struct vt_report_entry *entry, const struct vt_recording *recording)
+{
+    add_losses(entry, &recording->process);
+    if (recording->process.from_snapshot)
+        add(entry, "snapshot",
+            "A PyTorch snapshot shows only PyTorch's allocator. The CUDA context, loaded code, "
+            "libraries and the nvidia-smi figure are missing, and so are modules and cuDNN's "
+            "plans. `vramtrace run` records them.");
+    add_allocator(entry, recording);
+    add_arenas(entry);
+    add_nvml_method(entry);
+    for (size_t i = 0; i < VT_COUNT(layers); i++)
+        add_layer(entry, recording, &layers[i]);
+    add_thinning(entry, recording);
+}

@@ -1,0 +1,162 @@
+#include "analysis/report/entry.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "analysis/base/text.h"
+
+static char *explain_between_steps(const struct vt_report_entry *entry)
+{
+    if (entry->steps.count < 2)
+        return NULL;
+    const struct vt_report_step *last = &entry->steps.items[entry->steps.count - 1];
+    if (last->allocated == VT_NULL || last->peak_allocated == VT_NULL)
+        return NULL;
+    int64_t passing = last->peak_allocated - last->allocated;
+    if (passing < VT_MIB || passing < last->allocated / 10)
+        return NULL;
+    char *text = vt_format(
+        "Read between steps, memory_allocated() gives %s: only what outlives a step, such as "
+        "weights, gradients and optimizer state, so it hardly moves with the batch size. A step "
+        "needs %s more at its peak and frees it before it ends.",
+        vt_size(last->allocated).text, vt_size(passing).text);
+    if (last->reserved >= last->peak_allocated)
+        vt_append(&text, " PyTorch keeps that memory as cache, so it is memory_reserved() and "
+                         "nvidia-smi that grow with the batch.");
+    return text;
+}
+
+void vt_entry_init(struct vt_report_entry *entry, const struct vt_recording *recording,
+                   const struct vt_device *device)
+{
+    const struct vt_process *process = &recording->process;
+    *entry = (struct vt_report_entry){
+        .file = vt_strdup(recording->path),
+        .host = vt_strdup(process->host),
+        .command = vt_strdup(process->command),
+        .gpu_name = vt_strdup(device->name),
+        .gpu_uuid = vt_strdup(device->uuid),
+        .pid = process->pid,
+        .rank = process->rank,
+        .device = device->id,
+        .batch_size = process->batch_size,
+        .batch_inferred = process->batch_inferred,
+        .finished = process->finished,
+        .dropped_events = process->dropped_events,
+        .allocations = device->allocations,
+        .kernels = device->kernels,
+        .limit = device->limit_bytes,
+        .peak_allocated = device->peak_allocated,
+        .peak_reserved = device->peak_reserved,
+        .peak_driver = device->peak_driver,
+        .peak_process = device->peak_process,
+        .peak_process_ns = device->peak_process_ns,
+        .at = {.time_ns = VT_NULL,
+               .step = VT_NULL,
+               .allocated = VT_NULL,
+               .reserved = VT_NULL,
+               .ledger = {.process = VT_NULL,
+                          .pinned_host = VT_NULL,
+                          .managed = VT_NULL,
+                          .imported = VT_NULL},
+               .card = {.total = VT_NULL},
+               .card_free = VT_NULL},
+    };
+    VT_FOR_EACH (step, &device->steps) {
+        *VT_PUSH(&entry->steps) = (struct vt_report_step){
+            step->number,    step->end_ns,   step->iterations, step->peak_allocated,
+            step->allocated, step->reserved, step->process};
+    }
+    entry->between_steps = explain_between_steps(entry);
+}
+
+void vt_entry_deinit(struct vt_report_entry *entry)
+{
+    free(entry->file);
+    free(entry->host);
+    free(entry->command);
+    free(entry->gpu_name);
+    free(entry->gpu_uuid);
+    free(entry->steps.items);
+    free(entry->between_steps);
+    VT_FOR_EACH (caveat, &entry->caveats) {
+        free(caveat->kind);
+        free(caveat->text);
+    }
+    free(entry->caveats.items);
+    vt_ledger_deinit(&entry->at.ledger);
+    for (int by = 0; by < VT_BY_COUNT; by++)
+        vt_holders_deinit(&entry->at.holders[by]);
+    vt_card_deinit(&entry->at.card);
+    vt_findings_deinit(&entry->findings);
+    vt_timeline_deinit(&entry->timeline);
+}
+
+int vt_entry_compare(const void *left, const void *right)
+{
+    const struct vt_report_entry *a = left, *b = right;
+    int order = (a->rank == VT_NULL) - (b->rank == VT_NULL);
+    if (!order)
+        order = vt_compare(a->rank, b->rank);
+    if (!order)
+        order = strverscmp(a->host ? a->host : "", b->host ? b->host : "");
+    if (!order)
+        order = vt_compare(a->pid, b->pid);
+    if (!order)
+        order = strverscmp(a->file, b->file);
+    return order ? order : vt_compare(a->device, b->device);
+}
+
+struct vt_error *vt_entry_read_moment(struct vt_report_entry *entry, const struct vt_state *state)
+{
+    struct vt_report_moment *at = &entry->at;
+    const struct vt_step *step = vt_device_step_at(state->device, state->time_ns);
+    at->time_ns = state->time_ns;
+    at->step = step ? step->number : VT_NULL;
+    at->allocated = state->allocated;
+    at->reserved = state->reserved;
+    VT_TRY(vt_ledger_init(&at->ledger, state));
+
+    VT_CLEANUP(vt_cache_deinit) struct vt_cache cache = {0};
+    vt_cache_init(&cache, state, vt_state_main_stream(state));
+    memcpy(at->cache_parts, cache.parts, sizeof cache.parts);
+    at->cache_releasable = cache.releasable;
+
+    for (int by = 0; by < VT_BY_LIBRARY; by++)
+        vt_holders_init(&at->holders[by], state, by);
+    vt_holders_init_by_library(&at->holders[VT_BY_LIBRARY], &at->ledger);
+
+    struct vt_card *card = &at->card;
+    VT_TRY(vt_card_init(card, state->recording, state->device->id, state->time_ns));
+    if (card->total != VT_NULL && card->others != VT_NULL && at->ledger.process != VT_NULL)
+        at->card_free = card->total - vt_max(card->reserved, 0) - card->others - at->ledger.process;
+    return NULL;
+}
+
+char *vt_report_entry_name(const struct vt_report_entry *entry)
+{
+    char *place = vt_format("GPU %" PRId64, entry->device);
+    if (entry->host)
+        vt_append(&place, " of %s", entry->host);
+    if (entry->rank == VT_NULL && entry->pid == VT_NULL)
+        return place;
+    bool has_rank = entry->rank != VT_NULL;
+    char *name = vt_format("%s %" PRId64 " on %s", has_rank ? "rank" : "process",
+                           has_rank ? entry->rank : entry->pid, place);
+    free(place);
+    return name;
+}
+
+const struct vt_finding *vt_report_entry_verdict(const struct vt_report_entry *entry)
+{
+    VT_FOR_EACH (failure, &entry->findings.failures) {
+        if (strcmp(failure->outcome, "fatal") == 0 && entry->findings.list.count > 0)
+            return &entry->findings.list.items[0];
+    }
+    return NULL;
+}
+
+int64_t vt_report_entry_size(const struct vt_report_entry *entry)
+{
+    return vt_max(vt_max(entry->peak_process, entry->peak_reserved), vt_max(entry->peak_driver, 0));
+}

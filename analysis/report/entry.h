@@ -1,0 +1,22 @@
+/* Builds the entries of a report. Private to this folder. */
+#ifndef VT_REPORT_ENTRY_H
+#define VT_REPORT_ENTRY_H
+
+#include "analysis/report/report.h"
+
+/* Copies what needs no scan of a large table. The moment is left as one that never came. */
+void vt_entry_init(struct vt_report_entry *entry, const struct vt_recording *recording,
+                   const struct vt_device *device);
+void vt_entry_deinit(struct vt_report_entry *entry);
+int vt_entry_compare(const void *left, const void *right);
+
+struct vt_error *vt_entry_read_moment(struct vt_report_entry *entry, const struct vt_state *state);
+
+/* Call it after the moment was read. */
+void vt_entry_add_caveats(struct vt_report_entry *entry, const struct vt_recording *recording);
+
+/* Sets `focus`, `oddity` and `other_warnings`; then `answer`. */
+void vt_report_choose_focus(struct vt_report *report);
+void vt_report_write_answer(struct vt_report *report);
+
+#endif

@@ -1,0 +1,133 @@
+/* Looks across the processes and devices of a run for the odd one. */
+#include <string.h>
+
+#include "analysis/base/text.h"
+#include "analysis/report/entry.h"
+
+/* Ranks of one job differ by a few segments; less than this is not odd. */
+#define ODD_BYTES (64 * VT_MIB)
+#define ODD_PERCENT 5
+
+/* A process that only opened a context, such as a data loader's worker, is no peer of the rest. */
+static bool is_idle(const struct vt_report_entry *entry)
+{
+    return entry->allocations <= 0 && entry->kernels <= 0 && entry->peak_driver <= 0;
+}
+
+/* The rest of a job often fails because one rank did, and the first to fail is not known across
+ * hosts. The one that had taken the most is the likeliest cause. */
+static bool point_at_failure(struct vt_report *report)
+{
+    const struct vt_report_entry *odd = NULL;
+    int64_t failed = 0;
+    VT_FOR_EACH (entry, &report->entries) {
+        if (!vt_report_entry_verdict(entry))
+            continue;
+        if (!odd || vt_report_entry_size(entry) > vt_report_entry_size(odd))
+            odd = entry;
+        failed++;
+    }
+    if (!odd)
+        return false;
+    VT_AUTO_FREE char *name = vt_report_entry_name(odd);
+    report->focus = odd - report->entries.items;
+    report->oddity = failed == 1 ? vt_format("The odd one is %s, which ran out of memory.", name)
+                                 : vt_format("%s of them ran out of memory, among them %s.",
+                                             vt_number(failed).text, name);
+    return true;
+}
+
+static bool point_at_unfinished(struct vt_report *report)
+{
+    const struct vt_report_entry *odd = NULL;
+    size_t finished = 0, unfinished = 0;
+    VT_FOR_EACH (entry, &report->entries) {
+        if (is_idle(entry) || entry->at.time_ns == VT_NULL)
+            continue;
+        finished += entry->finished;
+        unfinished += !entry->finished;
+        odd = entry->finished ? odd : entry;
+    }
+    if (unfinished != 1 || finished == 0)
+        return false;
+    VT_AUTO_FREE char *name = vt_report_entry_name(odd);
+    report->focus = odd - report->entries.items;
+    report->oddity = vt_format("The odd one is %s, which did not finish.", name);
+    return true;
+}
+
+struct peer {
+    int64_t size;
+    size_t index;
+};
+
+static int largest_first(const void *left, const void *right)
+{
+    const struct peer *a = left, *b = right;
+    return a->size != b->size ? vt_compare(b->size, a->size) : vt_compare(a->index, b->index);
+}
+
+static void point_at_size(struct vt_report *report, const struct peer *peers, size_t count)
+{
+    int64_t median = peers[count / 2].size;
+    const struct peer *odd = &peers[0];
+    int64_t least = vt_max(ODD_BYTES, median / 100 * ODD_PERCENT);
+    if (odd->size - median < least && median - peers[count - 1].size >= least)
+        odd = &peers[count - 1];
+    report->focus = odd->index;
+    if (llabs(odd->size - median) < least)
+        return;
+    VT_AUTO_FREE char *name = vt_report_entry_name(&report->entries.items[odd->index]);
+    report->oddity = vt_format("The odd one is %s: it peaks at %s, %s %s than %s.", name,
+                               vt_size(odd->size).text, vt_size(llabs(odd->size - median)).text,
+                               odd->size > median ? "more" : "less",
+                               count > 2 ? "the median" : "the other");
+}
+
+static void point_at_outlier(struct vt_report *report)
+{
+    VT_AUTO_FREE struct peer *peers = vt_alloc(report->entries.count, sizeof *peers);
+    size_t count = 0;
+    for (int with_idle = 0; with_idle <= 1 && count == 0; with_idle++) {
+        for (size_t i = 0; i < report->entries.count; i++) {
+            const struct vt_report_entry *entry = &report->entries.items[i];
+            if (entry->at.time_ns != VT_NULL && (with_idle || !is_idle(entry)))
+                peers[count++] = (struct peer){vt_report_entry_size(entry), i};
+        }
+    }
+    vt_sort(peers, count, sizeof *peers, largest_first);
+    if (count > 0)
+        point_at_size(report, peers, count);
+}
+
+static void count_warning(struct vt_report *report, const struct vt_report_entry *entry,
+                          const struct vt_finding *finding)
+{
+    struct vt_other_warning *group = NULL;
+    VT_FOR_EACH (other, &report->other_warnings) {
+        if (strcmp(other->finding->kind, finding->kind) == 0)
+            group = other;
+    }
+    if (!group)
+        group = VT_PUSH(&report->other_warnings);
+    if (!group->finding || finding->bytes > group->finding->bytes) {
+        group->entry = entry;
+        group->finding = finding;
+    }
+    group->count++;
+    group->bytes += vt_max(finding->bytes, 0);
+}
+
+void vt_report_choose_focus(struct vt_report *report)
+{
+    if (report->entries.count < 2)
+        return;
+    if (!point_at_failure(report) && !point_at_unfinished(report))
+        point_at_outlier(report);
+    VT_FOR_EACH (entry, &report->entries) {
+        VT_FOR_EACH (finding, &entry->findings.list) {
+            if (finding->is_warning && entry != &report->entries.items[report->focus])
+                count_warning(report, entry, finding);
+        }
+    }
+}

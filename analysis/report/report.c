@@ -1,0 +1,160 @@
+#include "analysis/report/report.h"
+
+#include "analysis/base/progress.h"
+#include "analysis/recording/moment.h"
+#include "analysis/report/entry.h"
+#include "analysis/report/walks.h"
+
+#define TIMELINE_SPANS 500
+
+/* The reading of one run. */
+struct reading {
+    struct vt_report *report;
+    const struct vt_report_options *options;
+    struct vt_error *no_moment; /* why the first entry that lacks the moment does */
+    bool moment_came;
+};
+
+static uint64_t memo_key(uint64_t identity, const char *part, int64_t device)
+{
+    return vt_hash_mix(vt_hash_text(identity, part), device);
+}
+
+static struct vt_error *read_moment(struct reading *reading, struct vt_report_entry *entry,
+                                    const struct vt_recording *recording,
+                                    const struct vt_device *device, uint64_t identity)
+{
+    int64_t time_ns = 0;
+    struct vt_error *absent = vt_moment_time(recording, device, reading->report->moment, &time_ns);
+    if (absent) {
+        if (reading->no_moment)
+            vt_error_destroy(absent);
+        else
+            reading->no_moment = absent;
+        return NULL;
+    }
+    reading->moment_came = true;
+    uint64_t key = vt_hash_mix(memo_key(identity, "moment", device->id), time_ns);
+    if (vt_memo_load(key, vt_walk_moment, &entry->at))
+        return NULL;
+    VT_CLEANUP(vt_state_deinit) struct vt_state state = {0};
+    VT_TRY(vt_state_init(&state, recording, device, time_ns));
+    VT_TRY(vt_entry_read_moment(entry, &state));
+    vt_memo_store(key, vt_walk_moment, &entry->at);
+    return NULL;
+}
+
+static struct vt_error *read_findings(struct vt_report_entry *entry,
+                                      const struct vt_recording *recording,
+                                      const struct vt_device *device, uint64_t identity)
+{
+    uint64_t key = memo_key(identity, "findings", device->id);
+    if (vt_memo_load(key, vt_walk_findings, &entry->findings))
+        return NULL;
+    VT_TRY(vt_findings_init(&entry->findings, recording, device));
+    vt_memo_store(key, vt_walk_findings, &entry->findings);
+    return NULL;
+}
+
+static struct vt_error *read_file(struct reading *reading, const char *path)
+{
+    uint64_t identity = vt_memo_identity(path);
+    struct vt_recording *recording = NULL;
+    VT_TRY(vt_recording_open(path, &recording));
+    struct vt_error *error = NULL;
+    for (size_t i = 0; !error && i < recording->devices.count; i++) {
+        const struct vt_device *device = &recording->devices.items[i];
+        struct vt_report_entry entry;
+        vt_entry_init(&entry, recording, device);
+        error = read_moment(reading, &entry, recording, device, identity);
+        if (!error && !reading->options->without_findings)
+            error = read_findings(&entry, recording, device, identity);
+        vt_entry_add_caveats(&entry, recording);
+        if (error)
+            vt_entry_deinit(&entry);
+        else
+            *VT_PUSH(&reading->report->entries) = entry;
+    }
+    vt_recording_close(recording);
+    return error;
+}
+
+/* One damaged file must not hide what the other processes of a job recorded. */
+static struct vt_error *read_files(struct reading *reading, const struct vt_run *run)
+{
+    struct vt_report *report = reading->report;
+    VT_CLEANUP(vt_progress_end) struct vt_progress progress = {.label = "Reading recordings"};
+    for (size_t i = 0; i < run->files.count; i++) {
+        vt_progress_update(&progress, (int64_t)i, (int64_t)run->files.count);
+        struct vt_error *error = read_file(reading, run->files.items[i]);
+        if (error) {
+            *VT_PUSH(&report->unreadable) = vt_strdup(error->message);
+            vt_error_destroy(error);
+        }
+    }
+    if (report->entries.count == 0 && report->unreadable.count > 0)
+        return vt_errorf("%s", report->unreadable.items[0]);
+    if (reading->no_moment && !reading->moment_came)
+        return vt_errorf("%s", reading->no_moment->message);
+    return NULL;
+}
+
+static void compare_processes(struct vt_report *report)
+{
+    VT_AUTO_FREE struct vt_findings **all = vt_alloc(report->entries.count, sizeof *all);
+    for (size_t i = 0; i < report->entries.count; i++)
+        all[i] = &report->entries.items[i].findings;
+    vt_findings_compare(all, report->entries.count);
+}
+
+struct vt_error *vt_report_init(struct vt_report *report, const struct vt_run *run,
+                                const struct vt_report_options *options)
+{
+    *report = (struct vt_report){.path = vt_strdup(run->path),
+                                 .moment = vt_strdup(options->moment ? options->moment : "peak")};
+    VT_TRY(vt_moment_check(report->moment));
+    struct reading reading = {.report = report, .options = options};
+    struct vt_error *error = read_files(&reading, run);
+    if (reading.no_moment)
+        vt_error_destroy(reading.no_moment);
+    VT_TRY(error);
+    VT_SORT(&report->entries, vt_entry_compare);
+    if (!options->without_findings)
+        compare_processes(report);
+    vt_report_choose_focus(report);
+    vt_report_write_answer(report);
+    return NULL;
+}
+
+void vt_report_deinit(struct vt_report *report)
+{
+    free(report->path);
+    free(report->moment);
+    VT_FOR_EACH (entry, &report->entries)
+        vt_entry_deinit(entry);
+    free(report->entries.items);
+    free(report->oddity);
+    free(report->other_warnings.items);
+    free(report->answer);
+    VT_FOR_EACH (message, &report->unreadable)
+        free(*message);
+    free(report->unreadable.items);
+}
+
+struct vt_error *vt_report_add_timeline(struct vt_report_entry *entry)
+{
+    uint64_t key = memo_key(vt_memo_identity(entry->file), "timeline", entry->device);
+    if (entry->timeline.points.count > 0 || vt_memo_load(key, vt_walk_timeline, &entry->timeline))
+        return NULL;
+    struct vt_recording *recording = NULL;
+    VT_TRY(vt_recording_open(entry->file, &recording));
+    struct vt_error *error = NULL;
+    VT_FOR_EACH (device, &recording->devices) {
+        if (device->id == entry->device)
+            error = vt_timeline_init(&entry->timeline, recording, device, TIMELINE_SPANS);
+    }
+    vt_recording_close(recording);
+    VT_TRY(error);
+    vt_memo_store(key, vt_walk_timeline, &entry->timeline);
+    return NULL;
+}
