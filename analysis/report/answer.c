@@ -12,12 +12,9 @@ char *vt_report_moment_words(const struct vt_report *report)
     static const struct {
         const char *prefix, *before, *after;
     } forms[] = {
-        {"peak", "at the peak", ""},
-        {"end", "at the end", ""},
-        {"oom", "when memory ran out", ""},
-        {"step:", "at the end of step ", ""},
-        {"mark:", "at the mark '", "'"},
-        {"time:", "at ", " s"},
+        {"peak", "at the peak", ""},        {"end", "at the end", ""},
+        {"oom", "when memory ran out", ""}, {"step:", "at the end of step ", ""},
+        {"mark:", "at the mark '", "'"},    {"time:", "at ", " s"},
     };
     for (size_t i = 0; i < VT_COUNT(forms); i++) {
         size_t length = strlen(forms[i].prefix);

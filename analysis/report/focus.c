@@ -78,10 +78,10 @@ static void point_at_size(struct vt_report *report, const struct peer *peers, si
     if (llabs(odd->size - median) < least)
         return;
     VT_AUTO_FREE char *name = vt_report_entry_name(&report->entries.items[odd->index]);
-    report->oddity = vt_format("The odd one is %s: it peaks at %s, %s %s than %s.", name,
-                               vt_size(odd->size).text, vt_size(llabs(odd->size - median)).text,
-                               odd->size > median ? "more" : "less",
-                               count > 2 ? "the median" : "the other");
+    report->oddity =
+        vt_format("The odd one is %s: it peaks at %s, %s %s than %s.", name,
+                  vt_size(odd->size).text, vt_size(llabs(odd->size - median)).text,
+                  odd->size > median ? "more" : "less", count > 2 ? "the median" : "the other");
 }
 
 static void point_at_outlier(struct vt_report *report)

@@ -19,8 +19,8 @@ static uint64_t mix_status(uint64_t hash, const char *path)
     struct stat status;
     if (stat(path, &status) != 0 || status.st_size == 0)
         return hash;
-    const int64_t facts[] = {status.st_dev,          status.st_ino,          status.st_size,
-                             status.st_mtim.tv_sec,  status.st_mtim.tv_nsec, status.st_ctim.tv_sec,
+    const int64_t facts[] = {status.st_dev,         status.st_ino,          status.st_size,
+                             status.st_mtim.tv_sec, status.st_mtim.tv_nsec, status.st_ctim.tv_sec,
                              status.st_ctim.tv_nsec};
     return vt_hash_bytes(hash, facts, sizeof facts);
 }

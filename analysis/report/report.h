@@ -57,13 +57,13 @@ struct vt_other_warning {
 };
 
 struct vt_report {
-    char *path;   /* the run, as it was typed */
-    char *moment; /* as it was typed; "peak" by default */
+    char *path;                               /* the run, as it was typed */
+    char *moment;                             /* as it was typed; "peak" by default */
     VT_ARRAY(struct vt_report_entry) entries; /* by rank, host, pid and device; may be empty */
-    size_t focus;                /* the entry to show in full: the odd one, else the largest */
-    char *oddity;                /* a sentence on why it stands out; NULL if none does */
+    size_t focus; /* the entry to show in full: the odd one, else the largest */
+    char *oddity; /* a sentence on why it stands out; NULL if none does */
     VT_ARRAY(struct vt_other_warning) other_warnings; /* one for each kind */
-    char *answer;                /* the opening sentences, about the focus */
+    char *answer;                                     /* the opening sentences, about the focus */
     VT_ARRAY(char *) unreadable; /* one message for each file that was left out */
 };
 

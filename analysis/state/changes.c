@@ -118,8 +118,8 @@ static struct vt_error *count_changes(struct vt_changes *changes)
     struct vt_query query;
     vt_query_begin(&query, changes->recording, "SELECT count(*) FROM block");
     int64_t blocks = vt_query_next(&query) ? vt_query_size(&query, 0) : 0;
-    changes->count = 2 * (blocks + (int64_t)changes->recording->segments.count) +
-                     (int64_t)changes->others.count;
+    changes->count =
+        2 * (blocks + (int64_t)changes->recording->segments.count) + (int64_t)changes->others.count;
     return vt_query_end(&query);
 }
 
@@ -154,7 +154,8 @@ struct vt_error *vt_changes_init(struct vt_changes *changes, const struct vt_rec
 {
     *changes = (struct vt_changes){.recording = recording, .device = device};
     *VT_PUSH(&changes->names) = (struct vt_holder_name){vt_strdup(""), VT_BY_COUNT};
-    intern_posting(changes, key_of(KEY_CACHE, 0, 0, 0), VT_CATEGORY_CACHE, VT_ALLOCATOR_OWNER, NULL);
+    intern_posting(changes, key_of(KEY_CACHE, 0, 0, 0), VT_CATEGORY_CACHE, VT_ALLOCATOR_OWNER,
+                   NULL);
     VT_TRY(read_allocations(changes));
     VT_TRY(read_ledger_changes(changes));
     VT_TRY(read_samples(changes));

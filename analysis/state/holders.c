@@ -14,9 +14,9 @@ const char *vt_grouping_name(enum vt_grouping by)
 struct vt_origin vt_origin_of_allocation(const struct vt_recording *recording,
                                          const struct vt_allocation *allocation)
 {
-    bool is_workspace =
-        allocation->account_id &&
-        vt_account_category(&recording->accounts.items[allocation->account_id]) == VT_CATEGORY_WORKSPACE;
+    bool is_workspace = allocation->account_id &&
+                        vt_account_category(&recording->accounts.items[allocation->account_id]) ==
+                            VT_CATEGORY_WORKSPACE;
     return (struct vt_origin){allocation->site_id, allocation->stack_id,
                               is_workspace ? VT_ROLE_CUDNN_WORKSPACE : VT_ROLE_UNKNOWN};
 }
@@ -109,8 +109,8 @@ void vt_holders_init(struct vt_holders *holders, const struct vt_state *state, e
     }
     VT_FOR_EACH (allocation, &state->allocations) {
         if (!vt_device_has_blocks(state->device) && vt_allocation_is_own(allocation->kind))
-            add_origin(holders, &rows, state, by, vt_origin_of_allocation(state->recording, allocation),
-                       allocation->bytes);
+            add_origin(holders, &rows, state, by,
+                       vt_origin_of_allocation(state->recording, allocation), allocation->bytes);
     }
     VT_SORT(&holders->rows, largest_first);
 }

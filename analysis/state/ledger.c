@@ -93,8 +93,9 @@ struct balance {
 static struct vt_error *read_changes(const struct vt_state *state, struct balance *balances)
 {
     struct vt_query query;
-    vt_query_begin(&query, state->recording,
-                   "SELECT account_id, bytes FROM ledger_change WHERE device = ?1 AND time_ns <= ?2");
+    vt_query_begin(
+        &query, state->recording,
+        "SELECT account_id, bytes FROM ledger_change WHERE device = ?1 AND time_ns <= ?2");
     vt_query_bind(&query, 1, state->device->id);
     vt_query_bind(&query, 2, state->time_ns);
     while (vt_query_next(&query))
@@ -120,7 +121,8 @@ static void sum_allocations(struct vt_ledger *ledger, const struct vt_state *sta
 }
 
 /* Moves up to `wanted` bytes out of a pool's account, and says how many. */
-static int64_t take_from_pool(const struct vt_account *account, struct balance *pool, int64_t wanted)
+static int64_t take_from_pool(const struct vt_account *account, struct balance *pool,
+                              int64_t wanted)
 {
     if (vt_account_category(account) != VT_CATEGORY_POOL)
         return 0;

@@ -45,11 +45,11 @@ struct vt_ledger_row {
 
 /* It owns its strings, so it may outlive the recording. */
 struct vt_ledger {
-    VT_ARRAY(struct vt_ledger_row) rows; /* by category, then largest first; no empty rows */
-    int64_t totals[VT_CATEGORY_COUNT];   /* unattributed is 0 when `process` is unknown */
-    int64_t tracked;                     /* all rows but `unattributed` */
-    int64_t process;                     /* VT_NULL if NVML gave no figure */
-    char *method;                        /* process_sample.method; NULL with no sample */
+    VT_ARRAY(struct vt_ledger_row) rows;    /* by category, then largest first; no empty rows */
+    int64_t totals[VT_CATEGORY_COUNT];      /* unattributed is 0 when `process` is unknown */
+    int64_t tracked;                        /* all rows but `unattributed` */
+    int64_t process;                        /* VT_NULL if NVML gave no figure */
+    char *method;                           /* process_sample.method; NULL with no sample */
     int64_t pinned_host, managed, imported; /* not in the rows; VT_NULL without the driver layer */
 };
 

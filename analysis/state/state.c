@@ -32,7 +32,8 @@ static void begin_blocks(struct table_reader *reader, const struct vt_state *sta
 {
     *reader = (struct table_reader){.table = "block", .take_rows = take_blocks};
     vt_block_rows_begin(&reader->query, state->recording,
-                        IN_RANGE "(" UNFREED " OR reusable_ns NOT BETWEEN 0 AND ?2) AND device = ?1");
+                        IN_RANGE "(" UNFREED
+                                 " OR reusable_ns NOT BETWEEN 0 AND ?2) AND device = ?1");
     vt_query_bind(&reader->query, 1, state->device->id);
     vt_query_bind(&reader->query, 2, state->time_ns);
 }

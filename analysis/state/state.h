@@ -20,8 +20,8 @@ struct vt_error *vt_state_init(struct vt_state *state, const struct vt_recording
                                const struct vt_device *device, int64_t time_ns);
 void vt_state_deinit(struct vt_state *state);
 
-/* Moves a zeroed or earlier state on to a later time in a newly opened copy of a growing recording. It
- * reads only what was live and what is new, and ends the recording's transaction so that each of
+/* Moves a zeroed or earlier state on to a later time in a newly opened copy of a growing recording.
+ * It reads only what was live and what is new, and ends the recording's transaction so that each of
  * those reads holds the file only briefly. */
 struct vt_error *vt_state_advance(struct vt_state *state, const struct vt_recording *recording,
                                   const struct vt_device *device, int64_t time_ns);

@@ -40,9 +40,9 @@ static void measure(struct sweep *sweep, const struct vt_change *change)
 
 static void note_peaks(struct sweep *sweep)
 {
-    const int64_t now[MEASURE_COUNT] = {
-        sweep->allocated, sweep->reserved,
-        sweep->process == VT_NULL ? sweep->tracked : sweep->process};
+    const int64_t now[MEASURE_COUNT] = {sweep->allocated, sweep->reserved,
+                                        sweep->process == VT_NULL ? sweep->tracked
+                                                                  : sweep->process};
     for (int i = 0; i < MEASURE_COUNT; i++) {
         if (sweep->peaks[i].changes == 0 || now[i] > sweep->peaks[i].bytes) {
             sweep->peaks[i].bytes = now[i];
