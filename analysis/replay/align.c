@@ -40,7 +40,8 @@ static int32_t pair_cost(const struct vt_sequence *own, size_t i, const struct v
     static const int32_t by_relation[] = {
         [VT_RELATION_SQUARE] = 1, [VT_RELATION_PARTLY] = 2, [VT_RELATION_NONE] = 4};
     const struct vt_request *a = &own->requests[i], *b = &other->requests[j];
-    if (a->site != b->site || (a->kind == VT_REQUEST_TRIAL) != (b->kind == VT_REQUEST_TRIAL))
+    if ((a->site && b->site && a->site != b->site) ||
+        (a->kind == VT_REQUEST_TRIAL) != (b->kind == VT_REQUEST_TRIAL))
         return IMPOSSIBLE;
     int32_t cost = by_relation[vt_relation_of(a->bytes, own->batch, b->bytes, other->batch)];
     return cost * (a->is_brief ? 1 : 2) + (a->is_brief != b->is_brief ? 6 : 0) +

@@ -25,7 +25,7 @@ enum vt_relation vt_relation_of(int64_t bytes, int64_t batch, int64_t other_byte
                                 int64_t other_batch);
 
 /* Sets partners[i] to the request of `other` that is own->requests[i] at that batch size, and
- * leaves it alone where there is none. Pairs keep their order and share their site. */
+ * leaves it alone where there is none. Pairs keep their order and share their site, if known. */
 void vt_align(const struct vt_sequence *own, const struct vt_sequence *other,
               const struct vt_request **partners);
 

@@ -13,12 +13,12 @@ void vt_allocator_init(struct vt_allocator *allocator, const struct vt_settings 
                                        .room = LARGEST_CARD,
                                        .span_of = vt_alloc(blocks, sizeof(uint32_t)),
                                        .lowest_address = FIRST_ADDRESS};
-    vt_heap_init(&allocator->heap);
+    vt_spans_init(&allocator->spans);
 }
 
 void vt_allocator_deinit(struct vt_allocator *allocator)
 {
-    vt_heap_deinit(&allocator->heap);
+    vt_spans_deinit(&allocator->spans);
     vt_map_deinit(&allocator->released_pools);
     free(allocator->pending.ids.items);
     free(allocator->span_of);
@@ -26,40 +26,40 @@ void vt_allocator_deinit(struct vt_allocator *allocator)
 
 uint32_t vt_allocator_add_arena(struct vt_allocator *allocator, uint32_t pool)
 {
-    *VT_PUSH(&allocator->heap.bins) = (struct vt_bin){.pool = pool};
-    *VT_PUSH(&allocator->heap.bins) = (struct vt_bin){.pool = pool, .is_small = true};
-    return allocator->heap.bins.count / 2 - 1;
+    *VT_PUSH(&allocator->spans.bins) = (struct vt_bin){.pool = pool};
+    *VT_PUSH(&allocator->spans.bins) = (struct vt_bin){.pool = pool, .is_small = true};
+    return allocator->spans.bins.count / 2 - 1;
 }
 
 /* A span counts with the room that it could grow into, so that a growable tail is used last. */
-static int64_t growable_size(const struct vt_heap *heap, uint32_t id)
+static int64_t growable_size(const struct vt_spans *spans, uint32_t id)
 {
-    const struct vt_span *span = vt_heap_span(heap, id);
-    const struct vt_span *after = vt_heap_span(heap, span->after);
+    const struct vt_span *span = vt_span_at(spans, id);
+    const struct vt_span *after = vt_span_at(spans, span->after);
     return span->bytes + (after->state == VT_SPAN_UNMAPPED ? after->bytes : 0);
 }
 
 /* The best fit, made loose, or 0. As in PyTorch, only one candidate is considered. */
 static uint32_t take_cached(struct vt_allocator *allocator, uint32_t bin_index, int64_t bytes)
 {
-    struct vt_heap *heap = &allocator->heap;
-    const struct vt_bin *bin = &heap->bins.items[bin_index];
+    struct vt_spans *spans = &allocator->spans;
+    const struct vt_bin *bin = &spans->bins.items[bin_index];
     const uint32_t *ids = bin->free.ids.items;
     allocator->searches += !bin->pool && !bin->is_small;
-    size_t at = vt_heap_first_fit(heap, bin, bytes);
+    size_t at = vt_spans_first_fit(spans, bin, bytes);
     if (at == bin->free.ids.count)
         return 0;
-    while (vt_heap_span(heap, ids[at])->expandable && at + 1 < bin->free.ids.count &&
-           growable_size(heap, ids[at + 1]) < growable_size(heap, ids[at]))
+    while (vt_span_at(spans, ids[at])->expandable && at + 1 < bin->free.ids.count &&
+           growable_size(spans, ids[at + 1]) < growable_size(spans, ids[at]))
         at++;
 
     uint32_t id = ids[at];
     const struct vt_settings *settings = &allocator->settings;
     int64_t too_big = bytes < settings->max_split ? settings->max_split
                                                   : bytes + settings->max_non_split_rounding;
-    if (vt_heap_span(heap, id)->bytes >= too_big)
+    if (vt_span_at(spans, id)->bytes >= too_big)
         return 0;
-    vt_heap_take(heap, id);
+    vt_spans_take(spans, id);
     return id;
 }
 
@@ -71,7 +71,7 @@ static uint32_t take_new(struct vt_allocator *allocator, uint32_t bin, int64_t b
     if (!id && vt_segments_drop_oversize(allocator, bin, bytes))
         id = vt_segments_grow(allocator, bin, bytes, address);
     /* A request in a private pool means that a graph is being captured, which forbids a flush. */
-    if (id || allocator->heap.bins.items[bin].pool)
+    if (id || allocator->spans.bins.items[bin].pool)
         return id;
     allocator->retries++;
     vt_allocator_empty_cache(allocator);
@@ -80,16 +80,16 @@ static uint32_t take_new(struct vt_allocator *allocator, uint32_t bin, int64_t b
 
 static void cache_span(struct vt_allocator *allocator, uint32_t id)
 {
-    vt_heap_span(&allocator->heap, id)->cached_at = allocator->searches;
-    vt_heap_put(&allocator->heap, id, VT_SPAN_FREE);
+    vt_span_at(&allocator->spans, id)->cached_at = allocator->searches;
+    vt_spans_put(&allocator->spans, id, VT_SPAN_FREE);
 }
 
 /* Gives the first `bytes` of a loose span to the block, and caches the rest. */
 static void hand_out(struct vt_allocator *allocator, uint32_t block, uint32_t id, int64_t bytes)
 {
-    if (bytes < vt_heap_span(&allocator->heap, id)->bytes)
-        cache_span(allocator, vt_heap_cut(&allocator->heap, id, bytes));
-    struct vt_span *span = vt_heap_span(&allocator->heap, id);
+    if (bytes < vt_span_at(&allocator->spans, id)->bytes)
+        cache_span(allocator, vt_spans_cut(&allocator->spans, id, bytes));
+    struct vt_span *span = vt_span_at(&allocator->spans, id);
     span->state = VT_SPAN_LIVE;
     allocator->span_of[block] = id;
     allocator->allocated += bytes;
@@ -100,7 +100,7 @@ bool vt_allocator_allocate(struct vt_allocator *allocator, uint32_t block, uint3
                            int64_t bytes, int64_t segment_address)
 {
     const struct vt_settings *settings = &allocator->settings;
-    bytes = vt_settings_round(settings, bytes);
+    bytes = vt_rule_round(settings, bytes);
     bool is_small = bytes <= VT_SMALL_REQUEST;
     uint32_t bin = vt_bin_of(arena, is_small);
     uint32_t id = take_cached(allocator, bin, bytes);
@@ -109,15 +109,14 @@ bool vt_allocator_allocate(struct vt_allocator *allocator, uint32_t block, uint3
     if (!id)
         return false;
 
-    int64_t rest = vt_heap_span(&allocator->heap, id)->bytes - bytes;
-    hand_out(allocator, block, id,
-             vt_settings_splits(settings, bytes, rest) ? bytes : bytes + rest);
+    int64_t rest = vt_span_at(&allocator->spans, id)->bytes - bytes;
+    hand_out(allocator, block, id, vt_rule_splits(settings, bytes, rest) ? bytes : bytes + rest);
     return true;
 }
 
 void vt_allocator_free(struct vt_allocator *allocator, uint32_t block, bool held)
 {
-    struct vt_span *span = vt_heap_span(&allocator->heap, allocator->span_of[block]);
+    struct vt_span *span = vt_span_at(&allocator->spans, allocator->span_of[block]);
     if (span->state != VT_SPAN_LIVE)
         return;
     allocator->allocated -= span->bytes;
@@ -131,7 +130,7 @@ void vt_allocator_free(struct vt_allocator *allocator, uint32_t block, bool held
 void vt_allocator_release(struct vt_allocator *allocator, uint32_t block)
 {
     uint32_t id = allocator->span_of[block];
-    if (vt_heap_span(&allocator->heap, id)->state != VT_SPAN_PENDING)
+    if (vt_span_at(&allocator->spans, id)->state != VT_SPAN_PENDING)
         return;
     allocator->span_of[block] = 0;
     cache_span(allocator, id);
@@ -153,17 +152,17 @@ void vt_allocator_release_pool(struct vt_allocator *allocator, uint32_t pool)
 const struct vt_span *vt_allocator_block(const struct vt_allocator *allocator, uint32_t block)
 {
     uint32_t id = allocator->span_of[block];
-    return id ? vt_heap_span(&allocator->heap, id) : NULL;
+    return id ? vt_span_at(&allocator->spans, id) : NULL;
 }
 
 /* The free span of the arena that holds the whole range, or 0. */
-static uint32_t find_holder(const struct vt_heap *heap, uint32_t arena, int64_t address,
+static uint32_t find_holder(const struct vt_spans *spans, uint32_t arena, int64_t address,
                             int64_t bytes)
 {
     for (int is_small = 0; is_small < 2; is_small++) {
-        const struct vt_bin *bin = &heap->bins.items[vt_bin_of(arena, is_small)];
-        for (size_t i = vt_heap_first_fit(heap, bin, bytes); i < bin->free.ids.count; i++) {
-            const struct vt_span *span = vt_heap_span(heap, bin->free.ids.items[i]);
+        const struct vt_bin *bin = &spans->bins.items[vt_bin_of(arena, is_small)];
+        for (size_t i = vt_spans_first_fit(spans, bin, bytes); i < bin->free.ids.count; i++) {
+            const struct vt_span *span = vt_span_at(spans, bin->free.ids.items[i]);
             if (span->address <= address && address + bytes <= span->address + span->bytes)
                 return bin->free.ids.items[i];
         }
@@ -174,15 +173,15 @@ static uint32_t find_holder(const struct vt_heap *heap, uint32_t arena, int64_t 
 bool vt_allocator_restore_block(struct vt_allocator *allocator, uint32_t block, uint32_t arena,
                                 int64_t address, int64_t bytes)
 {
-    struct vt_heap *heap = &allocator->heap;
-    uint32_t id = bytes > 0 ? find_holder(heap, arena, address, bytes) : 0;
+    struct vt_spans *spans = &allocator->spans;
+    uint32_t id = bytes > 0 ? find_holder(spans, arena, address, bytes) : 0;
     if (!id)
         return false;
-    vt_heap_take(heap, id);
-    int64_t offset = address - vt_heap_span(heap, id)->address;
+    vt_spans_take(spans, id);
+    int64_t offset = address - vt_span_at(spans, id)->address;
     if (offset > 0) {
         uint32_t skipped = id;
-        id = vt_heap_cut(heap, skipped, offset);
+        id = vt_spans_cut(spans, skipped, offset);
         cache_span(allocator, skipped);
     }
     hand_out(allocator, block, id, bytes);

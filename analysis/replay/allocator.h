@@ -6,8 +6,8 @@
 #ifndef VT_REPLAY_ALLOCATOR_H
 #define VT_REPLAY_ALLOCATOR_H
 
-#include "analysis/replay/heap.h"
-#include "analysis/replay/settings.h"
+#include "analysis/replay/rules.h"
+#include "analysis/replay/spans.h"
 
 /* Which of two free blocks of one size is taken. */
 enum vt_tie_order {
@@ -25,7 +25,7 @@ struct vt_allocator {
     /* PyTorch's counters. */
     int64_t allocated, reserved, peak_allocated, peak_reserved, retries;
 
-    struct vt_heap heap;
+    struct vt_spans spans;
     uint32_t *span_of;           /* by block */
     struct vt_span_list pending; /* blocks that were pending at some time since the last flush */
     struct vt_map released_pools;

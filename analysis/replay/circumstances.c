@@ -20,7 +20,7 @@ static int64_t reserved_if_granted(const struct vt_settings *settings,
 {
     if (event->bytes == VT_NULL || event->reserved == VT_NULL)
         return VT_NULL;
-    return event->reserved + vt_settings_segment_size(settings, event->bytes);
+    return event->reserved + vt_rule_segment_size(settings, event->bytes);
 }
 
 bool vt_circumstances_explain(const struct vt_conditions *conditions,

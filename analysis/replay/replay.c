@@ -172,37 +172,37 @@ static void request(struct player *player, uint32_t index)
     player->blocks_in_place += span && span->address == request->address;
 }
 
-static void act(struct player *player, struct vt_action action)
+static void make_call(struct player *player, struct vt_call call)
 {
     const struct vt_conditions *conditions = player->conditions;
     const struct vt_conditions *recorded = &player->trace->recorded;
-    switch (action.kind) {
-    case VT_ACTION_REQUEST:
-        request(player, action.index);
+    switch (call.kind) {
+    case VT_CALL_REQUEST:
+        request(player, call.index);
         break;
-    case VT_ACTION_FREE:
-    case VT_ACTION_FREE_HELD:
-        vt_allocator_free(&player->allocator, action.index, action.kind == VT_ACTION_FREE_HELD);
+    case VT_CALL_FREE:
+    case VT_CALL_FREE_HELD:
+        vt_allocator_free(&player->allocator, call.index, call.kind == VT_CALL_FREE_HELD);
         player->attempt_served = false;
         break;
-    case VT_ACTION_RELEASE:
-        vt_allocator_release(&player->allocator, action.index);
+    case VT_CALL_RELEASE:
+        vt_allocator_release(&player->allocator, call.index);
         break;
-    case VT_ACTION_FLUSH:
+    case VT_CALL_FLUSH:
         vt_allocator_empty_cache(&player->allocator);
         break;
-    case VT_ACTION_SEARCH_FLUSH:
+    case VT_CALL_SEARCH_FLUSH:
         if (!conditions->benchmark_off)
             vt_allocator_empty_cache(&player->allocator);
         break;
-    case VT_ACTION_RETRY_FLUSH:
+    case VT_CALL_RETRY_FLUSH:
         if (conditions->limit == recorded->limit && conditions->room == recorded->room)
             vt_allocator_empty_cache(&player->allocator);
         break;
-    case VT_ACTION_RELEASE_POOL:
-        vt_allocator_release_pool(&player->allocator, action.index);
+    case VT_CALL_RELEASE_POOL:
+        vt_allocator_release_pool(&player->allocator, call.index);
         break;
-    case VT_ACTION_STEP_END:
+    case VT_CALL_STEP_END:
         player->outcome.steady_reserved = player->allocator.reserved;
         player->steps++;
         break;
@@ -258,8 +258,8 @@ static struct vt_outcome play(const struct vt_trace *trace, const struct vt_cond
         vt_allocator_add_arena(allocator, *pool);
 
     restore_start(&player);
-    for (size_t i = 0; i < trace->actions.count && !player.outcome.out_of_memory; i++)
-        act(&player, trace->actions.items[i]);
+    for (size_t i = 0; i < trace->calls.count && !player.outcome.out_of_memory; i++)
+        make_call(&player, trace->calls.items[i]);
 
     player.outcome.peak_allocated = allocator->peak_allocated;
     player.outcome.peak_reserved = allocator->peak_reserved;

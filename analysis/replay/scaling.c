@@ -197,11 +197,11 @@ void vt_scaling_deinit(struct vt_scaling *scaling)
     free(scaling->growth);
 }
 
-void vt_scaling_sizes(const struct vt_scaling *scaling, double batch, enum vt_guess guess,
+void vt_scaling_sizes(const struct vt_scaling *scaling, int64_t batch, enum vt_guess guess,
                       int64_t *sizes)
 {
-    double more = batch - (double)scaling->batch;
-    double more_squared = more * (batch + (double)scaling->batch);
+    double more = (double)(batch - scaling->batch);
+    double more_squared = more * (double)(batch + scaling->batch);
     for (size_t i = 0; i < scaling->trace->requests.count; i++) {
         const struct vt_request *request = &scaling->trace->requests.items[i];
         const struct vt_growth *growth = &scaling->growth[i];

@@ -27,8 +27,8 @@ void vt_scaling_deinit(struct vt_scaling *scaling);
 /* What to make of brief requests whose growth is a guess. */
 enum vt_guess { VT_GUESS_GROWS, VT_GUESS_STAYS, VT_GUESS_VANISHES };
 
-/* Fills in a size for each request. The batch may be a fraction. */
-void vt_scaling_sizes(const struct vt_scaling *scaling, double batch, enum vt_guess guess,
+/* Fills in a size for each request. */
+void vt_scaling_sizes(const struct vt_scaling *scaling, int64_t batch, enum vt_guess guess,
                       int64_t *sizes);
 
 #endif

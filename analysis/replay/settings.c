@@ -221,6 +221,21 @@ struct vt_error *vt_settings_apply(struct vt_settings *settings, const char *tex
     return NULL;
 }
 
+int64_t vt_settings_limit(const struct vt_settings *settings, int64_t card_bytes)
+{
+    if (settings->memory_fraction == 1 || card_bytes == VT_NULL)
+        return VT_NULL;
+    return (int64_t)(settings->memory_fraction * (double)card_bytes);
+}
+
+bool vt_settings_same_layout(const struct vt_settings *a, const struct vt_settings *b)
+{
+    return a->expandable == b->expandable && a->max_split == b->max_split &&
+           a->max_non_split_rounding == b->max_non_split_rounding &&
+           a->large_segment == b->large_segment &&
+           memcmp(a->divisions, b->divisions, sizeof a->divisions) == 0;
+}
+
 /* PyTorch takes only these spellings. */
 static const char *exact_spelling(const char *value)
 {
@@ -250,4 +265,12 @@ char *vt_settings_merge(const char *base, const char *changes)
     }
     vt_map_deinit(&last);
     return merged;
+}
+
+char *vt_settings_with_limit(const char *base, int64_t limit, int64_t card_bytes)
+{
+    /* Half a byte more, because PyTorch rounds the product down. */
+    double fraction = limit < card_bytes ? ((double)limit + 0.5) / (double)card_bytes : 1;
+    VT_AUTO_FREE char *option = vt_format("per_process_memory_fraction:%.12f", fraction);
+    return vt_settings_merge(base, option);
 }

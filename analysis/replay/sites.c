@@ -20,9 +20,12 @@ static bool names_convolution(const char *text)
 
 static struct vt_site_facts facts_of(const struct vt_recording *recording, uint32_t site_id)
 {
-    const char *op = vt_site_op(recording, site_id);
+    /* A snapshot's operators are inferred, and not always alike in two runs. */
+    const char *op = recording->process.from_snapshot ? NULL : vt_site_op(recording, site_id);
     uint32_t stack_id = site_id ? recording->sites.items[site_id].stack_id : 0;
-    struct vt_site_facts facts = {.convolves = names_convolution(op), .has_frames = op || stack_id};
+    struct vt_site_facts facts = {.convolves = names_convolution(vt_site_op(recording, site_id))};
+    if (!op && !stack_id)
+        return facts;
     uint64_t hash = vt_hash_text(0, op);
     for (int depth = 0; stack_id && depth < FRAMES_HASHED; depth++) {
         const struct vt_stack *node = &recording->stacks.items[stack_id];
@@ -31,7 +34,7 @@ static struct vt_site_facts facts_of(const struct vt_recording *recording, uint3
         facts.convolves |= !op && depth == 0 && names_convolution(base_name(frame->file));
         stack_id = node->parent_id;
     }
-    facts.hash = (uint32_t)hash;
+    facts.hash = (uint32_t)hash | 1;
     return facts;
 }
 
@@ -41,6 +44,7 @@ void vt_sites_init(struct vt_sites *sites, const struct vt_recording *recording)
     *sites = (struct vt_sites){.facts = vt_alloc(count, sizeof *sites->facts)};
     for (uint32_t id = 0; id < count; id++) {
         sites->facts[id] = facts_of(recording, id);
+        sites->any_known |= sites->facts[id].hash != 0;
         sites->any_convolves |= sites->facts[id].convolves;
     }
 }
@@ -48,4 +52,11 @@ void vt_sites_init(struct vt_sites *sites, const struct vt_recording *recording)
 void vt_sites_deinit(struct vt_sites *sites)
 {
     free(sites->facts);
+}
+
+bool vt_sites_may_convolve(const struct vt_sites *sites, const struct vt_block *block)
+{
+    const struct vt_site_facts *facts = &sites->facts[block->site_id];
+    return facts->convolves || !sites->any_known ||
+           (sites->any_convolves && (!facts->hash || block->phase == VT_PHASE_BACKWARD));
 }

@@ -1,10 +1,6 @@
 #include "analysis/replay/study.h"
 
-#include "analysis/base/text.h"
-
-/* Runs of one program agree in 95% and more; libraries switch algorithms for the rest. */
-#define LEAST_AGREEMENT 0.85
-#define MODEL_STATE_TOLERANCE 0.05
+#include "analysis/replay/kinship.h"
 
 static struct vt_error *load_run(struct vt_studied_run *studied, const struct vt_run *run,
                                  size_t max_events)
@@ -14,6 +10,7 @@ static struct vt_error *load_run(struct vt_studied_run *studied, const struct vt
     VT_TRY(vt_run_open_main(run, &recording, &device));
     *studied = (struct vt_studied_run){
         .path = vt_strdup(run->path),
+        .command = recording->process.from_snapshot ? NULL : vt_strdup(recording->process.command),
         .settings = vt_strdup(vt_recorded_settings(recording)),
         .batch = recording->process.batch_size > 0 ? recording->process.batch_size : VT_NULL,
         .card_bytes = device->total_bytes,
@@ -43,41 +40,15 @@ static int compare_runs(const void *a, const void *b)
                       first->trace->match.recorded_peak_reserved);
 }
 
-/* The most bytes of parameters and optimizer state at one time. */
-static int64_t model_state(const struct vt_trace *trace)
-{
-    int64_t bytes = 0, most = 0;
-    for (size_t i = 0; i < trace->initial_blocks.count; i++)
-        if (trace->requests.items[i].is_model_state)
-            most = bytes += trace->requests.items[i].bytes;
-    VT_FOR_EACH (action, &trace->actions) {
-        if (action->kind > VT_ACTION_FREE_HELD ||
-            !trace->requests.items[action->index].is_model_state)
-            continue;
-        int64_t size = trace->requests.items[action->index].bytes;
-        bytes += action->kind == VT_ACTION_REQUEST ? size : -size;
-        most = vt_max(most, bytes);
-    }
-    return most;
-}
-
 static struct vt_error *link_runs(struct vt_studied_run *lower, struct vt_studied_run *upper)
 {
-    int64_t state = model_state(lower->trace), upper_state = model_state(upper->trace);
-    if ((double)llabs(state - upper_state) >
-        MODEL_STATE_TOLERANCE * (double)vt_max(state, upper_state))
-        return vt_errorf("%s and %s are runs of different programs: one has %s of parameters and "
-                         "optimizer state, the other %s. Only the batch size may differ",
-                         lower->path, upper->path, vt_size(state).text, vt_size(upper_state).text);
-
     vt_scaling_init(&lower->up, lower->trace, lower->batch, upper->trace, upper->batch);
     vt_scaling_init(&upper->down, upper->trace, upper->batch, lower->trace, lower->batch);
-    double agreement =
-        lower->up.agreement < upper->down.agreement ? lower->up.agreement : upper->down.agreement;
-    if (agreement < LEAST_AGREEMENT)
-        return vt_errorf("%s and %s are runs of different programs: only %.0f%% of their requests "
-                         "for memory correspond. Only the batch size may differ",
-                         lower->path, upper->path, agreement * 100);
+    VT_AUTO_FREE char *difference = vt_kinship_difference(&lower->up, &upper->down);
+    if (difference)
+        return vt_errorf("%s and %s are runs of different programs: %s. Only the batch size may "
+                         "differ",
+                         lower->path, upper->path, difference);
     return NULL;
 }
 
@@ -113,6 +84,7 @@ void vt_study_deinit(struct vt_study *study)
         vt_scaling_deinit(&run->up);
         vt_trace_destroy(run->trace);
         free(run->settings);
+        free(run->command);
         free(run->path);
     }
     free(study->runs.items);

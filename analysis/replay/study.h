@@ -7,6 +7,7 @@
 
 struct vt_studied_run {
     char *path;
+    char *command;             /* or NULL */
     char *settings;            /* its PYTORCH_CUDA_ALLOC_CONF, or NULL */
     int64_t batch, card_bytes; /* each may be VT_NULL */
     bool batch_inferred, has_cudnn_labels, has_searches, lost_events;

@@ -32,14 +32,14 @@ static void loader_deinit(struct loader *loader)
     vt_map_deinit(&loader->released_pools);
 }
 
-static void add_action(struct loader *loader, enum vt_action_kind kind, uint32_t index)
+static void add_call(struct loader *loader, enum vt_call_kind kind, uint32_t index)
 {
-    *VT_PUSH(&loader->trace->actions) = (struct vt_action){kind, index};
+    *VT_PUSH(&loader->trace->calls) = (struct vt_call){kind, index};
 }
 
-static void add_flush(struct loader *loader, enum vt_action_kind kind)
+static void add_flush(struct loader *loader, enum vt_call_kind kind)
 {
-    add_action(loader, kind, 0);
+    add_call(loader, kind, 0);
     loader->flushed = true;
 }
 
@@ -89,7 +89,7 @@ static uint32_t add_block(struct loader *loader, const struct vt_block *block)
         .bytes = vt_max(block->requested != VT_NULL ? block->requested : block->bytes, 1),
         .address = block->address,
         .segment_address = loader->opened_address,
-        .site = vt_sites_hash(&loader->sites, block->site_id),
+        .site = loader->sites.facts[block->site_id].hash,
         .arena = arena_of(loader, pool, block->stream_id),
         .is_model_state =
             block->role == VT_ROLE_PARAMETER || block->role == VT_ROLE_OPTIMIZER_STATE,
@@ -110,7 +110,7 @@ static void note_brief_block(struct loader *loader, const struct vt_block *block
 {
     request->is_brief = true;
     if (loader->has_cudnn_labels || request->kind != VT_REQUEST_TENSOR || request->frees_before ||
-        request->bytes <= VT_MIB || !vt_sites_may_convolve(&loader->sites, block->site_id))
+        request->bytes <= VT_MIB || !vt_sites_may_convolve(&loader->sites, block))
         return;
     int64_t *index = vt_map_at(&loader->convolutions, vt_hash_mix(request->site, request->bytes));
     if (!*index) {
@@ -129,13 +129,13 @@ static void on_free(struct loader *loader, const struct vt_block *block)
                          : vt_map_take(&loader->requests, block->start_ns, -1);
     if (index < 0)
         return;
-    const struct vt_action *last =
-        trace->actions.count ? &trace->actions.items[trace->actions.count - 1] : NULL;
-    if (last && last->kind == VT_ACTION_REQUEST && last->index == index)
+    const struct vt_call *last =
+        trace->calls.count ? &trace->calls.items[trace->calls.count - 1] : NULL;
+    if (last && last->kind == VT_CALL_REQUEST && last->index == index)
         note_brief_block(loader, block, &trace->requests.items[index]);
     else
         loader->frees++;
-    add_action(loader, held ? VT_ACTION_FREE_HELD : VT_ACTION_FREE, index);
+    add_call(loader, held ? VT_CALL_FREE_HELD : VT_CALL_FREE, index);
 }
 
 static void release_pool(struct loader *loader, uint32_t pool)
@@ -143,7 +143,7 @@ static void release_pool(struct loader *loader, uint32_t pool)
     if (!pool || vt_map_find(&loader->released_pools, pool))
         return;
     *vt_map_at(&loader->released_pools, pool) = true;
-    add_action(loader, VT_ACTION_RELEASE_POOL, pool);
+    add_call(loader, VT_CALL_RELEASE_POOL, pool);
     loader->flushed = false;
 }
 
@@ -155,7 +155,18 @@ static void on_segment_close(struct loader *loader, const struct vt_segment *seg
         recorded->settings.collection_threshold > 0 || recorded->settings.max_split != INT64_MAX;
     release_pool(loader, segment->pool);
     if (!loader->flushed && (segment->pool || !closes_by_itself || recorded->limit == VT_NULL))
-        add_flush(loader, VT_ACTION_FLUSH);
+        add_flush(loader, VT_CALL_FLUSH);
+}
+
+/* What looked like a workspace just before the flush was the search's trial buffer. */
+static void on_search_flush(struct loader *loader)
+{
+    struct vt_trace *trace = loader->trace;
+    struct vt_request *last =
+        trace->requests.count ? &trace->requests.items[trace->requests.count - 1] : NULL;
+    if (last && last->kind == VT_REQUEST_PROBABLE_WORKSPACE)
+        last->kind = VT_REQUEST_TRIAL;
+    add_flush(loader, VT_CALL_SEARCH_FLUSH);
 }
 
 static void on_failure(struct loader *loader, const struct vt_allocator_event *event)
@@ -166,25 +177,25 @@ static void on_failure(struct loader *loader, const struct vt_allocator_event *e
                                  .bytes = vt_max(event->bytes, 1),
                                  .address = VT_NULL,
                                  .segment_address = VT_NULL,
-                                 .site = vt_sites_hash(&loader->sites, event->site_id),
+                                 .site = loader->sites.facts[event->site_id].hash,
                                  .arena = arena_of(loader, event->pool, event->stream_id),
                                  .is_brief = true};
     *VT_PUSH(&loader->trace->requests) = request;
-    add_action(loader, VT_ACTION_REQUEST, loader->trace->requests.count - 1);
+    add_call(loader, VT_CALL_REQUEST, loader->trace->requests.count - 1);
 }
 
 static void on_allocator_event(struct loader *loader, const struct vt_allocator_event *event)
 {
     switch (event->kind) {
     case VT_ALLOCATOR_EMPTY_CACHE:
-        add_flush(loader, VT_ACTION_FLUSH);
+        add_flush(loader, VT_CALL_FLUSH);
         break;
     case VT_ALLOCATOR_SEARCH_FLUSH:
-        add_flush(loader, VT_ACTION_SEARCH_FLUSH);
+        on_search_flush(loader);
         break;
     case VT_ALLOCATOR_RETRY:
         if (!vt_circumstances_explain(&loader->trace->recorded, event))
-            add_flush(loader, VT_ACTION_RETRY_FLUSH);
+            add_flush(loader, VT_CALL_RETRY_FLUSH);
         loader->flushed = true;
         break;
     case VT_ALLOCATOR_OOM:
@@ -204,7 +215,7 @@ static void on_event(struct loader *loader, const struct vt_event *event)
     match->recorded_peak_reserved = vt_max(match->recorded_peak_reserved, event->reserved);
     switch (event->kind) {
     case VT_EVENT_BLOCK_ALLOC:
-        add_action(loader, VT_ACTION_REQUEST, add_block(loader, event->block));
+        add_call(loader, VT_CALL_REQUEST, add_block(loader, event->block));
         loader->flushed = false;
         break;
     case VT_EVENT_BLOCK_FREE:
@@ -214,7 +225,7 @@ static void on_event(struct loader *loader, const struct vt_event *event)
     case VT_EVENT_BLOCK_RELEASE: {
         int64_t index = vt_map_take(&loader->requests, event->block->start_ns, -1);
         if (index >= 0)
-            add_action(loader, VT_ACTION_RELEASE, index);
+            add_call(loader, VT_CALL_RELEASE, index);
         break;
     }
     case VT_EVENT_SEGMENT_OPEN:
@@ -239,7 +250,7 @@ static void end_steps_before(struct loader *loader, int64_t time_ns)
         const struct vt_step *step = &loader->device->steps.items[loader->next_step];
         if (step->end_ns >= time_ns)
             break;
-        add_action(loader, VT_ACTION_STEP_END, 0);
+        add_call(loader, VT_CALL_STEP_END, 0);
         if (step->end_ns <= loader->thinned_ns)
             *VT_PUSH(&trace->step_ends) = trace->requests.count;
     }
@@ -258,7 +269,7 @@ static struct vt_error *load_events(struct loader *loader, int64_t begin_ns, siz
         end_steps_before(loader, event.time_ns);
         on_event(loader, &event);
         /* Stop after a request that was served, so that no handled failure looks fatal. */
-        if (trace->actions.count >= max_events && event.kind == VT_EVENT_BLOCK_ALLOC)
+        if (trace->calls.count >= max_events && event.kind == VT_EVENT_BLOCK_ALLOC)
             break;
     }
     vt_events_destroy(events);
@@ -314,7 +325,7 @@ static struct vt_error *load_initial_state(struct loader *loader, int64_t begin_
         uint32_t index = add_block(loader, block);
         *VT_PUSH(&loader->trace->initial_blocks) = block->bytes;
         if (!vt_block_live_at(block, begin_ns))
-            add_action(loader, VT_ACTION_FREE_HELD, index);
+            add_call(loader, VT_CALL_FREE_HELD, index);
     }
     free(blocks.list.items);
     return error;
@@ -335,6 +346,7 @@ static struct vt_error *load(struct vt_trace *trace, const struct vt_recording *
                             .opened_address = VT_NULL};
     vt_sites_init(&loader.sites, recording);
     trace->match.partial = window.partial;
+    trace->has_sites = loader.sites.any_known;
     load_plans(trace, recording);
     VT_TRY(load_initial_state(&loader, window.begin_ns));
     VT_TRY(load_events(&loader, window.begin_ns, window.max_events));
@@ -371,7 +383,7 @@ void vt_trace_destroy(struct vt_trace *trace)
     VT_FOR_EACH (convolution, &trace->convolutions)
         free(convolution->workspaces.items);
     free(trace->convolutions.items);
-    free(trace->actions.items);
+    free(trace->calls.items);
     free(trace->requests.items);
     free(trace->arena_pools.items);
     free(trace->initial_segments.items);

@@ -16,7 +16,7 @@ enum vt_request_kind {
 struct vt_request {
     int64_t bytes;
     int64_t address, segment_address; /* as recorded; the second is VT_NULL if it opened none */
-    uint32_t site;                    /* a hash that other runs of the program share */
+    uint32_t site; /* a hash that other runs of the program share; 0 if unknown */
     uint32_t arena;
     uint32_t convolution; /* for workspaces and trials: an index into the trace's */
     enum vt_request_kind kind : 8;
@@ -25,20 +25,20 @@ struct vt_request {
     uint8_t frees_before; /* blocks freed since the last request, not counting brief ones */
 };
 
-enum vt_action_kind {
-    VT_ACTION_REQUEST,
-    VT_ACTION_FREE,
-    VT_ACTION_FREE_HELD, /* other streams hold the block until its release */
-    VT_ACTION_RELEASE,
-    VT_ACTION_FLUSH,
-    VT_ACTION_SEARCH_FLUSH,
-    VT_ACTION_RETRY_FLUSH, /* for lack of room, which the recorded conditions do not explain */
-    VT_ACTION_RELEASE_POOL,
-    VT_ACTION_STEP_END,
+enum vt_call_kind {
+    VT_CALL_REQUEST,
+    VT_CALL_FREE,
+    VT_CALL_FREE_HELD, /* other streams hold the block until its release */
+    VT_CALL_RELEASE,
+    VT_CALL_FLUSH,
+    VT_CALL_SEARCH_FLUSH,
+    VT_CALL_RETRY_FLUSH, /* for lack of room, which the recorded conditions do not explain */
+    VT_CALL_RELEASE_POOL,
+    VT_CALL_STEP_END,
 };
 
-struct vt_action {
-    enum vt_action_kind kind;
+struct vt_call {
+    enum vt_call_kind kind;
     uint32_t index; /* of the request, or the pool */
 };
 
@@ -49,12 +49,12 @@ struct vt_convolution {
 };
 
 struct vt_trace {
-    VT_ARRAY(struct vt_action) actions;
+    VT_ARRAY(struct vt_call) calls;
     VT_ARRAY(struct vt_request) requests; /* in time order */
     VT_ARRAY(uint32_t) arena_pools;
     VT_ARRAY(struct vt_convolution) convolutions;
 
-    /* The state at the start. Its blocks are the first requests, and have no action of their own.
+    /* The state at the start. Its blocks are the first requests, and no call makes them.
      */
     VT_ARRAY(struct vt_initial_segment) initial_segments;
     VT_ARRAY(int64_t) initial_blocks; /* granted sizes */
@@ -64,7 +64,7 @@ struct vt_trace {
     VT_ARRAY(size_t) step_ends;
 
     struct vt_conditions recorded;
-    bool limit_inferred;
+    bool limit_inferred, has_sites;
     int64_t beside_allocator; /* the rest of the process and the driver's reserve, or VT_NULL */
     enum vt_tie_order ties;
     struct vt_match match;

@@ -24,8 +24,8 @@ static struct vt_error *find_time(const struct vt_recording *recording, const ch
     return vt_query_end(&query);
 }
 
-static struct vt_error *ended_out_of_memory(const struct vt_recording *recording, int device,
-                                            bool *ended)
+struct vt_error *vt_ended_out_of_memory(const struct vt_recording *recording, int device,
+                                        bool *ended)
 {
     int64_t last_block_ns;
     VT_TRY(find_time(recording, nth_last_block_sql, device, 0, &last_block_ns));
@@ -43,7 +43,7 @@ struct vt_error *vt_window_choose(const struct vt_recording *recording,
     bool keeps_end;
     int64_t preexisting_ns, cut_ns = VT_NULL;
     VT_TRY(find_time(recording, last_preexisting_sql, device->id, VT_NULL, &preexisting_ns));
-    VT_TRY(ended_out_of_memory(recording, device->id, &keeps_end));
+    VT_TRY(vt_ended_out_of_memory(recording, device->id, &keeps_end));
     if (keeps_end)
         VT_TRY(
             find_time(recording, nth_last_block_sql, device->id, (int64_t)max_events / 2, &cut_ns));

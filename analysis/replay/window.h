@@ -11,6 +11,10 @@ struct vt_window {
     bool partial;       /* it is known already that events are left out */
 };
 
+/* Whether a request failed and none was served after it. */
+struct vt_error *vt_ended_out_of_memory(const struct vt_recording *recording, int device,
+                                        bool *ended);
+
 /* A run that ended out of memory keeps its end, and any other run its start. */
 struct vt_error *vt_window_choose(const struct vt_recording *recording,
                                   const struct vt_device *device, size_t max_events,

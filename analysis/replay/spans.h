@@ -1,7 +1,7 @@
 /* The allocator model's bookkeeping: segments cut into spans, and the free spans in search order.
  * It holds no policy. Spans are named by index, and 0 is none. */
-#ifndef VT_REPLAY_HEAP_H
-#define VT_REPLAY_HEAP_H
+#ifndef VT_REPLAY_SPANS_H
+#define VT_REPLAY_SPANS_H
 
 #include "analysis/base/memory.h"
 
@@ -35,33 +35,33 @@ struct vt_bin {
     bool is_small;
 };
 
-struct vt_heap {
-    VT_ARRAY(struct vt_span) spans;
+struct vt_spans {
+    VT_ARRAY(struct vt_span) all;
     VT_ARRAY(struct vt_bin) bins;
     uint32_t unused; /* a chain through `after` */
 };
 
-void vt_heap_init(struct vt_heap *heap);
-void vt_heap_deinit(struct vt_heap *heap);
+void vt_spans_init(struct vt_spans *spans);
+void vt_spans_deinit(struct vt_spans *spans);
 
 /* Holds until a span is next made. Span 0 is never free, so a missing neighbour needs no test. */
-static inline struct vt_span *vt_heap_span(const struct vt_heap *heap, uint32_t id)
+static inline struct vt_span *vt_span_at(const struct vt_spans *spans, uint32_t id)
 {
-    return &heap->spans.items[id];
+    return &spans->all.items[id];
 }
 
 /* A span is "loose" while it is in no list. Only loose spans may be changed, cut or dropped. */
-uint32_t vt_heap_add(struct vt_heap *heap, struct vt_span span);
-void vt_heap_drop(struct vt_heap *heap, uint32_t id);
+uint32_t vt_spans_add(struct vt_spans *spans, struct vt_span span);
+void vt_spans_drop(struct vt_spans *spans, uint32_t id);
 /* Keeps the first `bytes` in the span, and returns the rest as a new loose span. */
-uint32_t vt_heap_cut(struct vt_heap *heap, uint32_t id, int64_t bytes);
+uint32_t vt_spans_cut(struct vt_spans *spans, uint32_t id, int64_t bytes);
 
 /* Makes a free or unmapped span loose. */
-void vt_heap_take(struct vt_heap *heap, uint32_t id);
+void vt_spans_take(struct vt_spans *spans, uint32_t id);
 /* Lists a loose span as free or unmapped, after it has swallowed neighbours in that state. */
-void vt_heap_put(struct vt_heap *heap, uint32_t id, enum vt_span_state state);
+void vt_spans_put(struct vt_spans *spans, uint32_t id, enum vt_span_state state);
 
 /* The position in the bin's free list of the first span of at least this size. */
-size_t vt_heap_first_fit(const struct vt_heap *heap, const struct vt_bin *bin, int64_t bytes);
+size_t vt_spans_first_fit(const struct vt_spans *spans, const struct vt_bin *bin, int64_t bytes);
 
 #endif

@@ -1,0 +1,67 @@
+#include "analysis/cmd/question_options.h"
+#include "analysis/launch/launch.h"
+#include "analysis/launch/verify.h"
+#include "analysis/render/prediction.h"
+
+static struct vt_error *check_verify(const struct vt_arguments *arguments)
+{
+    if (!vt_option_text(arguments, "verify"))
+        return arguments->program ? vt_errorf("add --verify to run the program after --") : NULL;
+    if (!arguments->program || !vt_program_takes_batch(arguments->program))
+        return vt_errorf("--verify needs the program after --, with {batch} where its batch size "
+                         "goes, as in\n  %s",
+                         arguments->command->examples[2]);
+    return NULL;
+}
+
+static void print(const struct vt_arguments *arguments, const struct vt_fit *result,
+                  const struct vt_verification *verification)
+{
+    if (vt_option_text(arguments, "json"))
+        vt_render_fit_json(stdout, result, verification);
+    else
+        vt_render_fit(stdout, result, verification);
+}
+
+static struct vt_error *fit(struct vt_arguments *arguments)
+{
+    VT_TRY(check_verify(arguments));
+    struct vt_question question;
+    VT_CLEANUP(vt_study_deinit) struct vt_study study;
+    VT_TRY(vt_question_from_arguments(arguments, &question, &study));
+    VT_CLEANUP(vt_fit_deinit) struct vt_fit result;
+    VT_TRY(vt_fit_init(&result, &study, &question));
+    if (!arguments->program) {
+        print(arguments, &result, NULL);
+        return NULL;
+    }
+    struct vt_verification verification;
+    struct vt_error *error = vt_verify_fit(&result, arguments->program, &verification);
+    print(arguments, &result, error ? NULL : &verification); /* the prediction stands anyway */
+    free(verification.runs.items);
+    return error;
+}
+
+VT_COMMAND(fit, 80) = {
+    .name = "fit",
+    .usage = "RUN RUN... --limit SIZE [--verify -- CMD... {batch}]",
+    .summary = "Find the largest batch size that fits",
+    .description =
+        "Predicts the largest batch size and a safe one from two or more runs at different batch "
+        "sizes, by replaying PyTorch's caching allocator at every size near the edge. With neither "
+        "--limit nor --card, the memory that the runs had is the limit.\n\n"
+        "--verify runs CMD under the limit, which it sets with per_process_memory_fraction in "
+        "PYTORCH_CUDA_ALLOC_CONF. A right prediction takes at most three runs. Each runs to its "
+        "end, so give a command that stops after a few steps. Its output goes to stderr.",
+    .examples =
+        (const char *const[]){
+            "vramtrace fit batch-16 batch-32 --limit 8G", "vramtrace fit sweep-1 --card 24G",
+            "vramtrace fit sweep-1 --limit 8G --verify -- python train.py --batch {batch}", NULL},
+    .options = (const struct vt_option[]){VT_QUESTION_OPTIONS,
+                                          {"verify", 0, NULL, "confirm with real runs of CMD"},
+                                          {0}},
+    .min_operands = 1,
+    .max_operands = -1,
+    .takes_program = true,
+    .run = fit,
+};

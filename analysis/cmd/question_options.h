@@ -1,0 +1,22 @@
+/* The options that `whatif` and `fit` share. */
+#ifndef VT_CMD_QUESTION_OPTIONS_H
+#define VT_CMD_QUESTION_OPTIONS_H
+
+#include "analysis/cmd/commands.h"
+#include "analysis/replay/predict.h"
+
+/* clang-format off */
+#define VT_QUESTION_OPTIONS \
+    {"limit", 0, "SIZE", "a cap on reserved memory, as a memory fraction sets it"}, \
+    {"card", 0, "SIZE", "a whole card, which also holds the context, code and libraries"}, \
+    {"alloc-conf", 0, "TEXT", "PYTORCH_CUDA_ALLOC_CONF, in place of the recorded one"}, \
+    {"no-benchmark", 0, NULL, "with cudnn.benchmark off"}, \
+    {"workspace-cap", 0, "SIZE", "a cap on each cuDNN convolution workspace"}, \
+    {"json", 0, NULL, "print JSON"}
+/* clang-format on */
+
+/* Reads those options, then loads the operands. Deinitialize the study in either case. */
+struct vt_error *vt_question_from_arguments(const struct vt_arguments *arguments,
+                                            struct vt_question *question, struct vt_study *study);
+
+#endif

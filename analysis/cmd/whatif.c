@@ -1,0 +1,39 @@
+#include "analysis/cmd/question_options.h"
+#include "analysis/render/prediction.h"
+
+static struct vt_error *whatif(struct vt_arguments *arguments)
+{
+    int64_t batch;
+    VT_TRY(vt_option_count(arguments, "batch", &batch));
+    struct vt_question question;
+    VT_CLEANUP(vt_study_deinit) struct vt_study study;
+    VT_TRY(vt_question_from_arguments(arguments, &question, &study));
+    struct vt_prediction prediction;
+    VT_TRY(vt_predict(&study, &question, batch, &prediction));
+    if (vt_option_text(arguments, "json"))
+        vt_render_prediction_json(stdout, &prediction);
+    else
+        vt_render_prediction(stdout, &prediction);
+    return NULL;
+}
+
+VT_COMMAND(whatif, 70) = {
+    .name = "whatif",
+    .usage = "RUN... [--alloc-conf TEXT] [--limit SIZE] [--batch N]",
+    .summary = "Predict memory under other settings, limits or batch sizes",
+    .description =
+        "Replays the run's requests through a model of PyTorch's caching allocator. It needs no "
+        "GPU. The run is first replayed as recorded, and the answer says how well that matched.\n\n"
+        "Another batch size needs two or more runs of the program at different batch sizes. "
+        "--card, --no-benchmark and --workspace-cap need what only `vramtrace run` records.",
+    .examples = (const char *const[]){"vramtrace whatif run --alloc-conf expandable_segments:True",
+                                      "vramtrace whatif run --limit 8G",
+                                      "vramtrace whatif batch-16 batch-32 --batch 96 --card 24G",
+                                      NULL},
+    .options = (const struct vt_option[]){{"batch", 0, "N", "another batch size"},
+                                          VT_QUESTION_OPTIONS,
+                                          {0}},
+    .min_operands = 1,
+    .max_operands = -1,
+    .run = whatif,
+};

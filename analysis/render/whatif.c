@@ -1,0 +1,180 @@
+#include <inttypes.h>
+
+#include "analysis/base/shell.h"
+#include "analysis/base/text.h"
+#include "analysis/render/basis.h"
+#include "analysis/render/prediction.h"
+
+static bool asks_for_bound(const struct vt_prediction *prediction)
+{
+    const struct vt_conditions *recorded = &prediction->basis.run->trace->recorded;
+    return vt_conditions_bound(&prediction->conditions) != vt_conditions_bound(recorded);
+}
+
+/* Such as "At batch 64 with max_split_size_mb:128 under a limit of 8,192 MiB". */
+static char *describe_case(const struct vt_prediction *prediction)
+{
+    const struct vt_basis *basis = &prediction->basis;
+    char *text = basis->scaling ? vt_format(" at batch %" PRId64, basis->batch) : vt_strdup("");
+    VT_AUTO_FREE char *changes = vt_describe_changes(&prediction->question);
+    VT_AUTO_FREE char *bound =
+        vt_describe_bound(&prediction->question, basis->run, &prediction->conditions);
+    bool matters = asks_for_bound(prediction) || prediction->outcome.retries > 0 ||
+                   prediction->outcome.out_of_memory;
+    vt_append(&text, "%s%s", changes, matters ? bound : "");
+    char *sentence = vt_capitalize(vt_strdup(*text ? text + 1 : "as recorded"));
+    free(text);
+    return sentence;
+}
+
+static void print_failure(FILE *out, const struct vt_prediction *prediction, const char *opening)
+{
+    const struct vt_outcome *outcome = &prediction->outcome;
+    VT_AUTO_FREE char *when = prediction->basis.run->trace->step_ends.count
+                                  ? vt_format(" in step %" PRId64, outcome->failed_step)
+                                  : vt_strdup("");
+    vt_paragraph(out, VT_WARNING, 0, "%s, the run is out of memory%s, at a request for %s.",
+                 opening, when, vt_size(outcome->failed_request).text);
+    if (!prediction->unbounded.out_of_memory)
+        vt_paragraph(out, VT_PLAIN, 0, "With room to spare, it %s %s allocated and %s reserved.",
+                     prediction->as_recorded.out_of_memory ? "gets past that point with"
+                                                           : "would peak at",
+                     vt_size(prediction->unbounded.peak_allocated).text,
+                     vt_size(prediction->unbounded.peak_reserved).text);
+    if (outcome->failed_on_workspace)
+        vt_paragraph(
+            out, VT_PLAIN, 0,
+            "That request looks like a cuDNN workspace. If it is one, PyTorch tries leaner "
+            "plans, and may get further.");
+}
+
+static void print_success(FILE *out, const struct vt_prediction *prediction, const char *opening)
+{
+    const struct vt_outcome *outcome = &prediction->outcome;
+    if (prediction->basis.run->trace->match.recorded_out_of_memory) {
+        vt_paragraph(out, VT_BOLD, 0, "%s, the request that failed fits, with %s reserved.",
+                     opening, vt_size(outcome->peak_reserved).text);
+        vt_paragraph(out, VT_PLAIN, 0, "The run ended there, so what it needs later is not known.");
+        return;
+    }
+    int64_t change = outcome->peak_reserved - prediction->as_recorded.peak_reserved;
+    VT_AUTO_FREE char *comparison = NULL;
+    if (change && !prediction->basis.scaling)
+        comparison = vt_format(", %s %s than recorded", vt_size(llabs(change)).text,
+                               change < 0 ? "less" : "more");
+    vt_paragraph(out, VT_BOLD, 0, "%s, %speak reserved is %s%s.", opening,
+                 asks_for_bound(prediction) ? "the run fits: " : "",
+                 vt_size(outcome->peak_reserved).text, comparison ? comparison : "");
+}
+
+static void print_answer(FILE *out, const struct vt_prediction *prediction)
+{
+    const struct vt_outcome *outcome = &prediction->outcome;
+    VT_AUTO_FREE char *opening = describe_case(prediction);
+    if (outcome->out_of_memory)
+        print_failure(out, prediction, opening);
+    else
+        print_success(out, prediction, opening);
+    if (outcome->fallbacks && !outcome->out_of_memory)
+        vt_paragraph(out, VT_PLAIN, 0,
+                     "cuDNN has to fall back to leaner plans, which may be slower.%s",
+                     outcome->guessed_fallbacks
+                         ? " Where none was recorded, one that needs no workspace is assumed."
+                         : "");
+    if (prediction->close_call)
+        vt_paragraph(out, VT_PLAIN, 0,
+                     "It is a close call: with other addresses or workspaces, some replays %s.",
+                     outcome->out_of_memory ? "fit" : "run out of memory");
+}
+
+static void add_row(struct vt_table *table, const char *name, int64_t before, int64_t after,
+                    const char *range)
+{
+    if (before == VT_NULL || after == VT_NULL)
+        return;
+    vt_table_row(table, name, vt_mib(before).text, vt_mib(after).text,
+                 vt_mib_signed(after - before).text, range);
+}
+
+static void print_table(FILE *out, const struct vt_prediction *prediction)
+{
+    const struct vt_outcome *before = &prediction->as_recorded, *after = &prediction->outcome;
+    VT_AUTO_FREE char *heading = prediction->basis.scaling
+                                     ? vt_format("batch %" PRId64, prediction->basis.run->batch)
+                                     : vt_strdup("as recorded");
+    VT_AUTO_FREE char *range =
+        vt_format("%s to %s", vt_mib(prediction->low).text, vt_mib(prediction->high).text);
+    bool spread = prediction->low != prediction->high;
+    struct vt_table table = {.alignment = "lrrrl", .indent = 2};
+    vt_table_row(&table, "MiB", heading, after->out_of_memory ? "until it fails" : "predicted",
+                 "change", spread ? "range" : "");
+    add_row(&table, "peak allocated", before->peak_allocated, after->peak_allocated, "");
+    add_row(&table, "peak reserved", before->peak_reserved, after->peak_reserved,
+            spread ? range : "");
+    if (!after->out_of_memory)
+        add_row(&table, "reserved in steady steps", before->steady_reserved, after->steady_reserved,
+                "");
+    if (before->retries || after->retries)
+        vt_table_row(&table, "cache flushes for room (count)", vt_number(before->retries).text,
+                     vt_number(after->retries).text, "", "");
+    vt_table_print(&table, out);
+}
+
+/* Only changes that a variable makes can be proved without touching the script. */
+static void print_proof(FILE *out, const struct vt_prediction *prediction)
+{
+    const struct vt_question *question = &prediction->question;
+    const struct vt_studied_run *run = prediction->basis.run;
+    bool bounded = question->limit != VT_NULL || question->card != VT_NULL;
+    if (!run->command || prediction->basis.scaling || question->benchmark_off ||
+        (bounded && run->card_bytes == VT_NULL))
+        return;
+    VT_AUTO_FREE char *assignments = vt_strdup("");
+    if (bounded || question->settings) {
+        const char *given = question->settings ? question->settings : run->settings;
+        VT_AUTO_FREE char *settings =
+            bounded ? vt_settings_with_limit(given, vt_conditions_bound(&prediction->conditions),
+                                             run->card_bytes)
+                    : vt_settings_merge(NULL, given);
+        VT_AUTO_FREE char *quoted = vt_shell_quote(settings);
+        vt_append(&assignments, "PYTORCH_CUDA_ALLOC_CONF=%s ", quoted);
+    }
+    if (question->workspace_cap != VT_NULL)
+        vt_append(&assignments, "CUDNN_CONV_WSCAP_DBG=%" PRId64 " ",
+                  question->workspace_cap / VT_MIB);
+    if (*assignments)
+        vt_line(out, VT_PLAIN, 0, "Prove it  %svramtrace run -- %s", assignments, run->command);
+}
+
+void vt_render_prediction(FILE *out, const struct vt_prediction *prediction)
+{
+    print_answer(out, prediction);
+    fputc('\n', out);
+    print_table(out, prediction);
+    fputc('\n', out);
+    vt_render_basis(out, &prediction->basis, &prediction->question);
+    print_proof(out, prediction);
+}
+
+void vt_render_prediction_json(FILE *out, const struct vt_prediction *prediction)
+{
+    const struct vt_outcome *outcome = &prediction->outcome;
+    struct vt_json json = {.out = out};
+    vt_json_begin_object(&json, NULL);
+    vt_json_int(&json, "batch_size", prediction->basis.batch);
+    vt_json_int(&json, "limit", vt_conditions_bound(&prediction->conditions));
+    vt_json_int(&json, "peak_allocated", outcome->peak_allocated);
+    vt_json_int(&json, "peak_reserved", outcome->peak_reserved);
+    vt_json_begin_array(&json, "peak_reserved_range");
+    vt_json_int(&json, NULL, prediction->low);
+    vt_json_int(&json, NULL, prediction->high);
+    vt_json_end_array(&json);
+    vt_json_int(&json, "steady_reserved",
+                outcome->out_of_memory ? VT_NULL : outcome->steady_reserved);
+    vt_json_bool(&json, "out_of_memory", outcome->out_of_memory);
+    vt_json_int(&json, "failed_request", outcome->failed_request);
+    vt_json_int(&json, "retries", outcome->retries);
+    vt_json_int(&json, "fallbacks", outcome->fallbacks);
+    vt_render_basis_json(&json, &prediction->basis);
+    vt_json_end_object(&json);
+}

@@ -1,0 +1,32 @@
+/* Finds the batch sizes that fit, by replay. Fitting is not monotonic, so this tries every size
+ * near the edge and does not bisect. */
+#ifndef VT_REPLAY_FIT_H
+#define VT_REPLAY_FIT_H
+
+#include "analysis/replay/predict.h"
+
+/* Batch sizes from `first` to `last`. */
+struct vt_batch_span {
+    int64_t first, last;
+};
+
+struct vt_fit {
+    struct vt_question question;
+    struct vt_basis basis; /* of the largest batch */
+    struct vt_conditions conditions;
+    /* Each is 0 if no batch size qualifies. */
+    int64_t ceiling; /* above it, the tensors alone are too large */
+    int64_t largest; /* the best estimate, which counts on leaner plans that were never seen */
+    int64_t safe;    /* fits in every replay, with room to spare and no such plan */
+    struct vt_outcome at_largest, at_safe;
+    int64_t fixed_bytes, sample_bytes;      /* peak allocated, as a line near the largest batch */
+    VT_ARRAY(struct vt_batch_span) at_risk; /* below the largest, but failed in a replay; rising */
+};
+
+/* With neither a limit nor a card in the question, the recorded ones hold. The fit refers to the
+ * study. Deinitialize it in either case. */
+struct vt_error *vt_fit_init(struct vt_fit *fit, const struct vt_study *study,
+                             const struct vt_question *question);
+void vt_fit_deinit(struct vt_fit *fit);
+
+#endif
