@@ -50,7 +50,7 @@ static struct vt_allocator_event *add_event(struct scan *scan, enum vt_allocator
 static bool could_serve(const struct vt_settings *settings, const struct vt_entry *freed,
                         const struct vt_entry *request)
 {
-    int64_t rounded = vt_settings_round(settings, request->size);
+    int64_t rounded = vt_rule_round(settings, request->size);
     return freed->stream_id == request->stream_id && freed->size >= rounded &&
            freed->size < settings->max_split &&
            (freed->size == VT_SMALL_SEGMENT) == (rounded <= VT_SMALL_REQUEST);

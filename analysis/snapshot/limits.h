@@ -7,7 +7,7 @@
 /* Those that tests and the fuzzer lower. */
 struct vt_import_limits {
     int64_t pickle_bytes; /* after decompression */
-    int64_t heap_bytes;   /* of unpickled data; 16 GiB at most, which keeps counts in 32 bits */
+    int64_t arena_bytes;  /* of unpickled data; 16 GiB at most, which keeps counts in 32 bits */
     int64_t segments;     /* counting each page of an expandable one */
 };
 

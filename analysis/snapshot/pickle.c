@@ -9,7 +9,7 @@
 
 struct machine {
     struct vt_input *input;
-    struct vt_heap *heap;
+    struct vt_arena *arena;
     VT_ARRAY(struct vt_value) stack, memo;
     size_t marks[VT_PICKLE_MAX_DEPTH]; /* stack heights */
     int depth;
@@ -77,20 +77,20 @@ static struct vt_error *load_unsigned(struct machine *machine, size_t width)
 {
     uint64_t number = 0;
     VT_TRY(read_unsigned(machine, width, &number));
-    return push(machine, vt_value_make_integer(machine->heap, (int64_t)number));
+    return push(machine, vt_value_make_integer(machine->arena, (int64_t)number));
 }
 
 static struct vt_error *load_signed(struct machine *machine, uint64_t width)
 {
     if (width > sizeof(int64_t)) {
         VT_TRY(skip(machine, width));
-        return push(machine, vt_value_make_real(machine->heap, NAN));
+        return push(machine, vt_value_make_real(machine->arena, NAN));
     }
     uint64_t number = 0;
     VT_TRY(read_unsigned(machine, width, &number));
     if (width && width < sizeof number && number >> (8 * width - 1))
         number |= UINT64_MAX << (8 * width);
-    return push(machine, vt_value_make_integer(machine->heap, (int64_t)number));
+    return push(machine, vt_value_make_integer(machine->arena, (int64_t)number));
 }
 
 static struct vt_error *load_long(struct machine *machine, size_t length_width)
@@ -107,7 +107,7 @@ static struct vt_error *load_real(struct machine *machine)
     VT_TRY(read_unsigned(machine, sizeof bits, &bits));
     bits = __builtin_bswap64(bits);
     memcpy(&number, &bits, sizeof number);
-    return push(machine, vt_value_make_real(machine->heap, number));
+    return push(machine, vt_value_make_real(machine->arena, number));
 }
 
 static struct vt_error *load_text(struct machine *machine, size_t length_width)
@@ -117,7 +117,7 @@ static struct vt_error *load_text(struct machine *machine, size_t length_width)
     VT_TRY(read_unsigned(machine, length_width, &length));
     size_t kept = length < VT_SNAPSHOT_MAX_TEXT ? length : VT_SNAPSHOT_MAX_TEXT;
     VT_TRY(vt_input_take(machine->input, kept, &bytes));
-    VT_TRY(push(machine, vt_value_make_text(machine->heap, bytes, kept)));
+    VT_TRY(push(machine, vt_value_make_text(machine->arena, bytes, kept)));
     return skip(machine, length - kept);
 }
 
@@ -139,8 +139,8 @@ static struct vt_error *discard(struct machine *machine, size_t count)
 static struct vt_error *make_tuple(struct machine *machine, size_t count)
 {
     VT_TRY(require(machine, count));
-    struct vt_value tuple = vt_value_make_container(machine->heap, VT_VALUE_LIST);
-    vt_value_append(machine->heap, vt_value_as(tuple, VT_VALUE_LIST), top(machine, count), count);
+    struct vt_value tuple = vt_value_make_container(machine->arena, VT_VALUE_LIST);
+    vt_value_append(machine->arena, vt_value_as(tuple, VT_VALUE_LIST), top(machine, count), count);
     machine->stack.count -= count;
     return push(machine, tuple);
 }
@@ -152,7 +152,7 @@ static struct vt_error *fill(struct machine *machine, enum vt_value_type type, s
     struct vt_object *container = vt_value_as(*top(machine, count + 1), type);
     if (!container || (type == VT_VALUE_DICT && count % 2))
         return corrupt(machine, "items do not suit their container");
-    vt_value_append(machine->heap, container, top(machine, count), count);
+    vt_value_append(machine->arena, container, top(machine, count), count);
     machine->stack.count -= count;
     return NULL;
 }
@@ -241,7 +241,7 @@ static inline struct vt_error *load_scalar(struct machine *machine, enum vt_pick
         return push(machine, (struct vt_value){0});
     case VT_OP_NEWTRUE:
     case VT_OP_NEWFALSE:
-        return push(machine, vt_value_make_integer(machine->heap, opcode == VT_OP_NEWTRUE));
+        return push(machine, vt_value_make_integer(machine->arena, opcode == VT_OP_NEWTRUE));
     case VT_OP_BININT1:
         return load_unsigned(machine, 1);
     case VT_OP_BININT2:
@@ -283,7 +283,7 @@ static inline struct vt_error *perform(struct machine *machine, enum vt_pickle_o
     case VT_OP_POP:
         return discard(machine, 1);
     case VT_OP_EMPTY_DICT:
-        return push(machine, vt_value_make_container(machine->heap, VT_VALUE_DICT));
+        return push(machine, vt_value_make_container(machine->arena, VT_VALUE_DICT));
     case VT_OP_EMPTY_LIST:
     case VT_OP_EMPTY_TUPLE:
     case VT_OP_EMPTY_SET:
@@ -318,7 +318,7 @@ static inline struct vt_error *perform(struct machine *machine, enum vt_pickle_o
     }
 }
 
-static struct vt_error *run(struct machine *machine, int64_t heap_limit, struct vt_pickle *pickle)
+static struct vt_error *run(struct machine *machine, int64_t arena_limit, struct vt_pickle *pickle)
 {
     for (;;) {
         const unsigned char *opcode = NULL;
@@ -329,10 +329,10 @@ static struct vt_error *run(struct machine *machine, int64_t heap_limit, struct 
         if (machine->stack.count > VT_PICKLE_MAX_STACK)
             return vt_errorf("it stacks up more values than the limit of %s",
                              vt_number(VT_PICKLE_MAX_STACK).text);
-        if (machine->heap->bytes + (int64_t)(machine->memo.count * sizeof pickle->root) >
-            heap_limit)
+        if (machine->arena->bytes + (int64_t)(machine->memo.count * sizeof pickle->root) >
+            arena_limit)
             return vt_errorf("its data need more memory than the limit of %s",
-                             vt_size(heap_limit).text);
+                             vt_size(arena_limit).text);
     }
     if (machine->depth || machine->stack.count != 1)
         return corrupt(machine, "the pickle stops unfinished");
@@ -345,10 +345,10 @@ struct vt_error *vt_pickle_init(struct vt_pickle *pickle, int descriptor,
                                 const struct vt_import_limits *limits)
 {
     *pickle = (struct vt_pickle){0};
-    struct machine machine = {.heap = &pickle->heap};
+    struct machine machine = {.arena = &pickle->arena};
     struct vt_error *error = vt_input_create(descriptor, limits->pickle_bytes, &machine.input);
     if (!error)
-        error = run(&machine, limits->heap_bytes, pickle);
+        error = run(&machine, limits->arena_bytes, pickle);
     vt_input_destroy(machine.input);
     free(machine.stack.items);
     free(machine.memo.items);
@@ -357,5 +357,5 @@ struct vt_error *vt_pickle_init(struct vt_pickle *pickle, int descriptor,
 
 void vt_pickle_deinit(struct vt_pickle *pickle)
 {
-    vt_heap_deinit(&pickle->heap);
+    vt_arena_deinit(&pickle->arena);
 }

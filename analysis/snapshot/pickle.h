@@ -56,7 +56,7 @@ enum vt_pickle_opcode {
 };
 
 struct vt_pickle {
-    struct vt_heap heap; /* owns all values */
+    struct vt_arena arena; /* owns all values */
     struct vt_value root;
     int64_t bytes; /* its length, after decompression */
 };

@@ -29,7 +29,7 @@ static void stretch_previous(const struct layout *layout, const struct vt_snapsh
         previous->segment != block->segment)
         return;
     int64_t gap = block->address - previous->address - previous->bytes;
-    if (gap > 0 && !vt_settings_splits(layout->settings, previous->bytes, gap))
+    if (gap > 0 && !vt_rule_splits(layout->settings, previous->bytes, gap))
         previous->bytes += gap;
 }
 
@@ -37,7 +37,7 @@ static void grant(const struct layout *layout, struct vt_snapshot_block *block)
 {
     block->segment = segment_holding(layout, block->address);
     if (!block->size_known)
-        block->bytes = vt_settings_round(layout->settings, block->requested);
+        block->bytes = vt_rule_round(layout->settings, block->requested);
     if (!block->segment)
         return;
     const struct vt_segment *segment = &layout->history->segments.items[block->segment - 1].row;
@@ -55,7 +55,7 @@ static void grant(const struct layout *layout, struct vt_snapshot_block *block)
     if (room < block->bytes && room >= block->requested)
         block->bytes = room; /* the settings were different then */
     else if (room > block->bytes &&
-             !vt_settings_splits(layout->settings, block->bytes, room - block->bytes))
+             !vt_rule_splits(layout->settings, block->bytes, room - block->bytes))
         block->bytes = room;
 }
 

@@ -6,7 +6,7 @@
 #ifndef VT_SNAPSHOT_SNAPSHOT_H
 #define VT_SNAPSHOT_SNAPSHOT_H
 
-#include "analysis/replay/settings.h"
+#include "analysis/replay/rules.h"
 #include "analysis/snapshot/import.h"
 #include "analysis/snapshot/origins.h"
 #include "analysis/snapshot/pickle.h"

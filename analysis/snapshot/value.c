@@ -5,61 +5,61 @@
 #define CHUNK_BYTES (256 * VT_KIB)
 #define MAX_KEYS_SEARCHED 64
 
-void vt_heap_deinit(struct vt_heap *heap)
+void vt_arena_deinit(struct vt_arena *arena)
 {
-    VT_FOR_EACH (chunk, &heap->chunks)
+    VT_FOR_EACH (chunk, &arena->chunks)
         free(*chunk);
-    free(heap->chunks.items);
-    *heap = (struct vt_heap){0};
+    free(arena->chunks.items);
+    *arena = (struct vt_arena){0};
 }
 
 /* Zeroed, and aligned for an object. */
-static void *take(struct vt_heap *heap, size_t bytes)
+static void *take(struct vt_arena *arena, size_t bytes)
 {
     bytes = (bytes + 7) & ~(size_t)7;
-    heap->bytes += bytes;
+    arena->bytes += bytes;
     if (bytes > CHUNK_BYTES / 4)
-        return *VT_PUSH(&heap->chunks) = vt_alloc(bytes, 1);
-    if (bytes > heap->left) {
-        heap->next = *VT_PUSH(&heap->chunks) = vt_alloc(CHUNK_BYTES, 1);
-        heap->left = CHUNK_BYTES;
+        return *VT_PUSH(&arena->chunks) = vt_alloc(bytes, 1);
+    if (bytes > arena->left) {
+        arena->next = *VT_PUSH(&arena->chunks) = vt_alloc(CHUNK_BYTES, 1);
+        arena->left = CHUNK_BYTES;
     }
-    heap->left -= bytes;
-    heap->next += bytes;
-    return heap->next - bytes;
+    arena->left -= bytes;
+    arena->next += bytes;
+    return arena->next - bytes;
 }
 
-static struct vt_value make(struct vt_heap *heap, struct vt_object contents)
+static struct vt_value make(struct vt_arena *arena, struct vt_object contents)
 {
-    struct vt_object *object = take(heap, sizeof *object);
+    struct vt_object *object = take(arena, sizeof *object);
     *object = contents;
     return (struct vt_value){(uintptr_t)object};
 }
 
-struct vt_value vt_value_make_integer(struct vt_heap *heap, int64_t number)
+struct vt_value vt_value_make_integer(struct vt_arena *arena, int64_t number)
 {
     if (number > INT64_MAX / 2 || number < INT64_MIN / 2)
-        return vt_value_make_real(heap, (double)number);
+        return vt_value_make_real(arena, (double)number);
     return (struct vt_value){(uintptr_t)number << 1 | 1};
 }
 
-struct vt_value vt_value_make_real(struct vt_heap *heap, double number)
+struct vt_value vt_value_make_real(struct vt_arena *arena, double number)
 {
-    return make(heap, (struct vt_object){.type = VT_VALUE_REAL, .real = number});
+    return make(arena, (struct vt_object){.type = VT_VALUE_REAL, .real = number});
 }
 
-struct vt_value vt_value_make_text(struct vt_heap *heap, const void *bytes, size_t length)
+struct vt_value vt_value_make_text(struct vt_arena *arena, const void *bytes, size_t length)
 {
-    const char *text = memcpy(take(heap, length + 1), bytes, length);
-    return make(heap, (struct vt_object){.type = VT_VALUE_TEXT, .text = text});
+    const char *text = memcpy(take(arena, length + 1), bytes, length);
+    return make(arena, (struct vt_object){.type = VT_VALUE_TEXT, .text = text});
 }
 
-struct vt_value vt_value_make_container(struct vt_heap *heap, enum vt_value_type type)
+struct vt_value vt_value_make_container(struct vt_arena *arena, enum vt_value_type type)
 {
-    return make(heap, (struct vt_object){.type = type});
+    return make(arena, (struct vt_object){.type = type});
 }
 
-void vt_value_append(struct vt_heap *heap, struct vt_object *container,
+void vt_value_append(struct vt_arena *arena, struct vt_object *container,
                      const struct vt_value *items, size_t count)
 {
     if (!count)
@@ -68,7 +68,7 @@ void vt_value_append(struct vt_heap *heap, struct vt_object *container,
     if (needed > container->capacity) {
         /* Most containers are filled by one call, so the first size is exact. */
         container->capacity = container->count ? needed + needed / 2 : needed;
-        struct vt_value *grown = take(heap, container->capacity * sizeof *grown);
+        struct vt_value *grown = take(arena, container->capacity * sizeof *grown);
         if (container->count)
             memcpy(grown, container->items, container->count * sizeof *grown);
         container->items = grown;

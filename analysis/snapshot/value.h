@@ -1,4 +1,4 @@
-/* The plain data that a pickle can hold, and the heap that owns it.
+/* The plain data that a pickle can hold, and the arena that owns it.
  *
  * Containers may be shared and may hold themselves, so never walk them recursively. Each accessor
  * takes a value of any type, and treats a wrong type as absent. */
@@ -33,20 +33,20 @@ struct vt_value {
     uintptr_t bits;
 };
 
-struct vt_heap {
+struct vt_arena {
     VT_ARRAY(char *) chunks;
     char *next;
     size_t left;
     int64_t bytes;
 };
 
-void vt_heap_deinit(struct vt_heap *heap);
+void vt_arena_deinit(struct vt_arena *arena);
 
-struct vt_value vt_value_make_integer(struct vt_heap *heap, int64_t number);
-struct vt_value vt_value_make_real(struct vt_heap *heap, double number);
-struct vt_value vt_value_make_text(struct vt_heap *heap, const void *bytes, size_t length);
-struct vt_value vt_value_make_container(struct vt_heap *heap, enum vt_value_type type);
-void vt_value_append(struct vt_heap *heap, struct vt_object *container,
+struct vt_value vt_value_make_integer(struct vt_arena *arena, int64_t number);
+struct vt_value vt_value_make_real(struct vt_arena *arena, double number);
+struct vt_value vt_value_make_text(struct vt_arena *arena, const void *bytes, size_t length);
+struct vt_value vt_value_make_container(struct vt_arena *arena, enum vt_value_type type);
+void vt_value_append(struct vt_arena *arena, struct vt_object *container,
                      const struct vt_value *items, size_t count);
 
 /* NULL unless the value is an object of that type. */
