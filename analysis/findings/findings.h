@@ -44,7 +44,7 @@ struct vt_failure {
     char *verdict; /* "oom_too_big", "oom_fragmentation" or "oom_other_process"; NULL if retried */
     char *site;    /* "aten::conv2d in features.2 at train.py:64" */
     int64_t requested;
-    int64_t missing; /* with this much more room it would have been served */
+    int64_t missing;          /* with this much more room it would have been served */
     struct vt_shares holders; /* who held or pinned the rest; only for the last failure */
 };
 
@@ -53,7 +53,7 @@ struct vt_activity {
     int64_t pid, device;
     int64_t start_unix_ns, end_unix_ns;
     int64_t calls;       /* kernel launches and allocations */
-    int64_t data_bytes;  /* the most that the program itself had allocated */
+    int64_t data_bytes;  /* what the program itself allocated */
     int64_t fixed_bytes; /* what its context costs */
     char *line;          /* where the context was made */
 };

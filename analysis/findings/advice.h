@@ -1,0 +1,40 @@
+/* Advice that is tried on a replay of the run before it is given.
+ *
+ * Each vt_advise function gives false if the remedy would not help, or if the run cannot be
+ * replayed faithfully. Otherwise it fills `advice`, which the caller then owns. After a run that
+ * ran out of memory, a remedy helps if it serves the request that failed. */
+#ifndef VT_FINDINGS_ADVICE_H
+#define VT_FINDINGS_ADVICE_H
+
+#include "analysis/findings/findings.h"
+#include "analysis/replay/replay.h"
+
+/* Set the first two fields and zero the rest. The trace is read when it is first needed. */
+struct vt_adviser {
+    const struct vt_recording *recording;
+    const struct vt_device *device;
+    bool loaded;
+    struct vt_trace *trace; /* NULL if there is nothing to replay */
+    struct vt_conditions recorded;
+    struct vt_outcome before;
+};
+
+void vt_adviser_deinit(struct vt_adviser *adviser);
+void vt_advice_deinit(struct vt_advice *advice);
+
+/* Those of the recorded run; the defaults if it cannot be replayed. */
+const struct vt_conditions *vt_adviser_conditions(struct vt_adviser *adviser);
+
+/* The best of a few values of PYTORCH_CUDA_ALLOC_CONF. */
+bool vt_advise_settings(struct vt_adviser *adviser, struct vt_advice *advice);
+/* These two need cuDNN's events. */
+bool vt_advise_benchmark_off(struct vt_adviser *adviser, struct vt_advice *advice);
+bool vt_advise_workspace_cap(struct vt_adviser *adviser, int64_t cap, struct vt_advice *advice);
+/* A memory fraction, which makes the allocator flush its cache before it takes more. */
+bool vt_advise_limit(struct vt_adviser *adviser, int64_t limit, struct vt_advice *advice);
+
+/* The command that records the program again, after `assignment` ("NAME=value" or NULL).
+ * NULL if the program is not known. The caller frees it. */
+char *vt_rerun_command(const struct vt_recording *recording, const char *assignment);
+
+#endif

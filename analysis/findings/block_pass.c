@@ -1,0 +1,224 @@
+/* The pass over the allocator's history that fills a vt_evidence. */
+#include <string.h>
+
+#include "analysis/findings/evidence.h"
+#include "analysis/recording/describe.h"
+#include "common/frames.h"
+
+/* After the first step, this many allocations outside any model call, or at the start of one, show
+ * that the loop is the program's own. */
+#define LEAST_TURNS 3
+
+struct pass {
+    struct vt_evidence *evidence;
+    uint32_t *model_call; /* by stack id: its outermost node in a module's call, or 0 */
+    uint32_t *first_site; /* by such a node: the site of the first allocation under it */
+    bool *concatenates;   /* by site id */
+    int64_t turns;
+    struct vt_burden optimizer, pending; /* as they are now */
+    bool flushing;                       /* no block has come or gone since an empty_cache */
+};
+
+static void pass_init(struct pass *pass, struct vt_evidence *evidence)
+{
+    const struct vt_recording *recording = evidence->recording;
+    *pass = (struct pass){
+        .evidence = evidence,
+        .model_call = vt_alloc(recording->stacks.count, sizeof(uint32_t)),
+        .first_site = vt_alloc(recording->stacks.count, sizeof(uint32_t)),
+        .concatenates = vt_alloc(recording->sites.count, sizeof(bool)),
+    };
+    for (uint32_t id = 1; id < recording->stacks.count; id++) {
+        const struct vt_stack *node = &recording->stacks.items[id];
+        const struct vt_frame *frame = &recording->frames.items[node->frame_id];
+        pass->model_call[id] = pass->model_call[node->parent_id];
+        if (!pass->model_call[id] &&
+            (vt_frame_hints(frame->file, frame->function) & VT_HINT_MODULE_CALL))
+            pass->model_call[id] = id;
+    }
+    /* Inside a model, a tensor that grows by concatenation is a cache of keys and values. */
+    for (uint32_t id = 1; id < recording->sites.count; id++) {
+        const char *op = vt_site_op(recording, id);
+        pass->concatenates[id] = op && !pass->model_call[recording->sites.items[id].stack_id] &&
+                                 (strstr(op, "::cat") || strstr(op, "::concat") ||
+                                  strstr(op, "::vstack") || strstr(op, "::hstack"));
+    }
+}
+
+static void pass_deinit(struct pass *pass)
+{
+    free(pass->model_call);
+    free(pass->first_site);
+    free(pass->concatenates);
+}
+
+static void count_turn(struct pass *pass, const struct vt_block *block, uint32_t stack_id)
+{
+    const struct vt_device *device = pass->evidence->device;
+    uint32_t call = pass->model_call[stack_id];
+    if (call && !pass->first_site[call])
+        pass->first_site[call] = block->site_id;
+    if (device->steps.count && block->start_ns > device->steps.items[0].end_ns)
+        pass->turns += !call || pass->first_site[call] == block->site_id;
+}
+
+static struct vt_lanes *lanes_of(struct vt_evidence *evidence, uint32_t pool)
+{
+    return pool ? &evidence->pools : &evidence->streams;
+}
+
+static void change_lane(struct vt_evidence *evidence, const struct vt_block *block, int64_t change)
+{
+    uint32_t pool = evidence->recording->segments.items[block->segment_id].pool;
+    struct vt_lanes *lanes = lanes_of(evidence, pool);
+    int64_t *item = vt_map_at(&lanes->index, pool ? pool : block->stream_id);
+    if (!*item) {
+        *VT_PUSH(&lanes->list) = (struct vt_lane){.pool = pool, .stream_id = block->stream_id};
+        *item = (int64_t)lanes->list.count;
+    }
+    struct vt_lane *lane = &lanes->list.items[*item - 1];
+    lane->live += change;
+    lane->peak_live = vt_max(lane->peak_live, lane->live);
+    if (change > lane->largest.bytes)
+        lane->largest = *block;
+    lanes->live += change;
+    lanes->peak_live = vt_max(lanes->peak_live, lanes->live);
+}
+
+static void change_reserved(struct vt_evidence *evidence, const struct vt_event *event, int sign)
+{
+    struct vt_lanes *lanes = lanes_of(evidence, event->segment->pool);
+    lanes->reserved += sign * event->segment->bytes;
+    if (lanes->reserved > lanes->peak_reserved) {
+        lanes->peak_reserved = lanes->reserved;
+        lanes->peak_reserved_ns = event->time_ns;
+    }
+}
+
+static void change_burden(struct vt_burden *now, const struct vt_block *block, int sign)
+{
+    now->bytes += sign * block->bytes;
+    now->count += sign;
+    if (sign > 0)
+        now->latest = *block;
+}
+
+/* `in_use` includes the burden. */
+static void weigh_burden(struct vt_burden *worst, const struct vt_burden *now, int64_t in_use)
+{
+    int64_t peak_without = vt_max(worst->peak_without, in_use - now->bytes);
+    if (in_use > worst->peak_with) {
+        *worst = *now;
+        worst->peak_with = in_use;
+    }
+    worst->peak_without = peak_without;
+}
+
+static bool is_optimizer_temporary(const struct vt_block *block)
+{
+    return block->phase == VT_PHASE_OPTIMIZER && block->role == VT_ROLE_TEMPORARY;
+}
+
+static bool waits_for_streams(const struct vt_block *block)
+{
+    return block->reusable_ns != block->end_ns;
+}
+
+static void on_allocation(struct pass *pass, const struct vt_event *event)
+{
+    struct vt_evidence *evidence = pass->evidence;
+    const struct vt_block *block = event->block;
+    change_lane(evidence, block, block->bytes);
+    if (is_optimizer_temporary(block))
+        change_burden(&pass->optimizer, block, 1);
+    weigh_burden(&evidence->optimizer, &pass->optimizer, event->allocated);
+    weigh_burden(&evidence->pending, &pass->pending, event->allocated + pass->pending.bytes);
+    if (block->preexisting)
+        return;
+
+    evidence->has_history = true;
+    const struct vt_request *wasteful = &evidence->wasteful;
+    if (evidence->recording->segments.items[block->segment_id].block_ns == block->start_ns &&
+        event->reserved - event->allocated > wasteful->reserved - wasteful->allocated)
+        evidence->wasteful = (struct vt_request){
+            .block = *block, .allocated = event->allocated, .reserved = event->reserved};
+    uint32_t stack_id = evidence->recording->sites.items[block->site_id].stack_id;
+    count_turn(pass, block, stack_id);
+    /* cuBLAS keeps one workspace for each of a bounded number of streams. */
+    if (vt_scratch_role(&evidence->scratch, block) != VT_ROLE_CUBLAS_WORKSPACE)
+        vt_growth_add(
+            &evidence->growth,
+            &(struct vt_taking){.place = stack_id,
+                                .origin = {.site_id = block->site_id, .role = block->role},
+                                .concatenated = pass->concatenates[block->site_id],
+                                .start_ns = block->start_ns,
+                                .end_ns = block->end_ns,
+                                .bytes = block->bytes});
+}
+
+static void on_event(struct pass *pass, const struct vt_event *event)
+{
+    switch (event->kind) {
+    case VT_EVENT_BLOCK_ALLOC:
+        on_allocation(pass, event);
+        break;
+    case VT_EVENT_BLOCK_FREE:
+        if (is_optimizer_temporary(event->block))
+            change_burden(&pass->optimizer, event->block, -1);
+        if (waits_for_streams(event->block))
+            change_burden(&pass->pending, event->block, 1);
+        break;
+    case VT_EVENT_BLOCK_RELEASE:
+        change_lane(pass->evidence, event->block, -event->block->bytes);
+        if (waits_for_streams(event->block))
+            change_burden(&pass->pending, event->block, -1);
+        break;
+    case VT_EVENT_SEGMENT_OPEN:
+    case VT_EVENT_SEGMENT_CLOSE:
+        change_reserved(pass->evidence, event, event->kind == VT_EVENT_SEGMENT_OPEN ? 1 : -1);
+        break;
+    case VT_EVENT_ALLOCATOR:
+    case VT_EVENT_END:
+        break;
+    }
+}
+
+/* A flush is over at the first event that is not a part of it. `before` is the event before. */
+static void follow_flush(struct pass *pass, const struct vt_event *before,
+                         const struct vt_event *event)
+{
+    if (event->kind == VT_EVENT_SEGMENT_CLOSE || event->kind == VT_EVENT_BLOCK_RELEASE)
+        return;
+    int64_t left = before->reserved - before->allocated - pass->evidence->pools.reserved +
+                   pass->evidence->pools.live;
+    if (pass->flushing && left > pass->evidence->flush_left) {
+        pass->evidence->flush_left = left;
+        pass->evidence->flush_ns = before->time_ns;
+    }
+    pass->flushing =
+        event->kind == VT_EVENT_ALLOCATOR && event->allocator->kind == VT_ALLOCATOR_EMPTY_CACHE;
+}
+
+struct vt_error *vt_evidence_read_blocks(struct vt_evidence *evidence)
+{
+    const struct vt_device *device = evidence->device;
+    struct vt_events *events = NULL;
+    VT_TRY(vt_events_create(evidence->recording, device->id, &events));
+    VT_CLEANUP(pass_deinit) struct pass pass;
+    pass_init(&pass, evidence);
+    struct vt_event before = {0}, event = {0};
+    struct vt_error *error = NULL;
+    while (!(error = vt_events_next(events, &event))) {
+        follow_flush(&pass, &before, &event);
+        on_event(&pass, &event);
+        vt_scratch_add(&evidence->scratch, &event);
+        if (event.kind == VT_EVENT_END)
+            break;
+        before = event;
+    }
+    vt_events_destroy(events);
+    evidence->steps_are_layers = evidence->has_history && pass.turns < LEAST_TURNS &&
+                                 device->steps.count &&
+                                 vt_step_ended_by(&device->steps.items[0], VT_STEP_REPETITION);
+    return error;
+}

@@ -1,0 +1,67 @@
+/* The facts that the rules judge, gathered in one pass over the allocator's history and one over
+ * the driver's. It borrows the recording and the device. */
+#ifndef VT_FINDINGS_EVIDENCE_H
+#define VT_FINDINGS_EVIDENCE_H
+
+#include "analysis/findings/growth.h"
+#include "analysis/findings/scratch.h"
+#include "analysis/findings/shortages.h"
+
+/* Memory that only some requests can use: one stream's part of the default pool, or one private
+ * pool. */
+struct vt_lane {
+    uint32_t pool, stream_id;
+    int64_t live, peak_live;
+    struct vt_block largest;
+};
+
+/* The lanes of the default pool, or all the private pools. */
+struct vt_lanes {
+    VT_ARRAY(struct vt_lane) list;
+    struct vt_map index;     /* stream or pool -> item of `list`, counted from 1 */
+    int64_t live, peak_live; /* of all together */
+    int64_t reserved, peak_reserved, peak_reserved_ns;
+};
+
+/* The blocks of one kind that were there when memory was at its highest. */
+struct vt_burden {
+    int64_t bytes, count;
+    struct vt_block latest;
+    int64_t peak_with, peak_without; /* most bytes in use, with and without that kind */
+};
+
+struct vt_evidence {
+    const struct vt_recording *recording;
+    const struct vt_device *device;
+    struct vt_shortages shortages;
+    struct vt_scratch scratch;
+    struct vt_growth growth;
+    struct vt_lanes streams, pools;
+    struct vt_burden optimizer; /* temporaries of the optimizer's step */
+    struct vt_burden pending;   /* freed blocks that wait for other streams */
+    struct vt_request wasteful; /* the one that opened a segment with the most cache lying free */
+    bool has_history;           /* some allocation was seen as it happened */
+    bool steps_are_layers;      /* what repeats is a model's layers, within one forward pass */
+    int64_t flush_ns,
+        flush_left; /* after the empty_cache that left the most cached, and that much */
+
+    int64_t own_allocations, own_bytes; /* all driver allocations of the program itself */
+    struct vt_taking context;           /* what made the context */
+    struct vt_taking local_memory;      /* the launch that added the most local memory */
+    int64_t peak_local_memory;
+};
+
+/* Deinit `evidence` even if it fails. */
+struct vt_error *vt_evidence_init(struct vt_evidence *evidence,
+                                  const struct vt_recording *recording,
+                                  const struct vt_device *device);
+void vt_evidence_deinit(struct vt_evidence *evidence);
+
+/* Whether the account holds the program's data rather than a library's or the driver's. */
+bool vt_account_is_the_programs(const struct vt_account *account);
+
+/* The two passes of vt_evidence_init. */
+struct vt_error *vt_evidence_read_blocks(struct vt_evidence *evidence);
+struct vt_error *vt_evidence_read_driver(struct vt_evidence *evidence);
+
+#endif

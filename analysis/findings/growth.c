@@ -1,0 +1,179 @@
+#include "analysis/findings/growth.h"
+
+#include <string.h>
+
+#define LAST_WINDOW (VT_GROWTH_WINDOWS - 1)
+/* Steps after the warm-up in which a place must have kept something. */
+#define LEAST_STEPS 4
+#define LEAST_STEPS_BEFORE_FAILURE 3
+#define LEAST_COPIES 8
+
+bool vt_step_ended_by(const struct vt_step *step, enum vt_step_source source)
+{
+    return step->source && strcmp(step->source, vt_step_source_name(source)) == 0;
+}
+
+static int64_t held_after(const struct vt_step *step)
+{
+    return vt_max(step->allocated != VT_NULL ? step->allocated : step->process, 0);
+}
+
+/* What a loop leaked is often freed once it ends, so steps after such a drop are left out. */
+static const struct vt_step *last_before_release(const struct vt_step *first,
+                                                 const struct vt_step *last)
+{
+    const struct vt_step *highest = first;
+    for (const struct vt_step *step = first; step <= last; step++)
+        if (held_after(step) >= held_after(highest))
+            highest = step;
+    bool released = held_after(last) < (held_after(first) + held_after(highest)) / 2;
+    return released && highest - first > last - highest ? highest : last;
+}
+
+static void add_loop(struct vt_growth *growth, const struct vt_step *first,
+                     const struct vt_step *last)
+{
+    /* No event ends the last turn of a loop found by repetition: that step runs to the exit. */
+    if (last > first && vt_step_ended_by(last, VT_STEP_REPETITION))
+        last--;
+    last = last_before_release(first, last);
+    int64_t steps = last - first;
+    if (steps < growth->least_steps)
+        return;
+    struct vt_loop *loop = &growth->loops[growth->loop_count++];
+    *loop = (struct vt_loop){.first = first, .last = last, .edges = {first->end_ns}};
+    const struct vt_step *step = first;
+    for (int window = 0; window < VT_GROWTH_WINDOWS; window++) {
+        while (step - first < steps * (window + 1) / VT_GROWTH_WINDOWS)
+            loop->iterations[window] += vt_max((++step)->iterations, 1);
+        loop->edges[window + 1] = step->end_ns;
+    }
+}
+
+void vt_growth_init(struct vt_growth *growth, const struct vt_device *device, int64_t until_ns,
+                    bool ran_out)
+{
+    *growth = (struct vt_growth){.device = device,
+                                 .least_steps = ran_out ? LEAST_STEPS_BEFORE_FAILURE : LEAST_STEPS};
+    /* The main loop is the one with the best evidence. What repeats before it is set-up. */
+    const struct vt_step *first = NULL, *last = NULL, *final = NULL;
+    for (enum vt_step_source source = VT_STEP_OPTIMIZER; source && !first; source--) {
+        VT_FOR_EACH (step, &device->steps) {
+            if (step->start_ns > until_ns)
+                break;
+            final = step;
+            last = vt_step_ended_by(step, source) ? step : last;
+            first = first ? first : last;
+        }
+    }
+    if (first)
+        add_loop(growth, first, last);
+    if (first && last < final)
+        add_loop(growth, last + 1, final);
+}
+
+void vt_growth_deinit(struct vt_growth *growth)
+{
+    vt_map_deinit(&growth->index);
+    free(growth->tallies.items);
+}
+
+static struct vt_tally *tally_of(struct vt_growth *growth, const struct vt_loop *loop,
+                                 const struct vt_taking *taking)
+{
+    int64_t *item = vt_map_at(&growth->index, vt_hash_mix(taking->place, loop - growth->loops));
+    if (!*item) {
+        *VT_PUSH(&growth->tallies) = (struct vt_tally){.taking = *taking, .loop = loop};
+        *item = (int64_t)growth->tallies.count;
+    }
+    return &growth->tallies.items[*item - 1];
+}
+
+static void keep(struct vt_tally *tally, const struct vt_taking *taking, const struct vt_step *step)
+{
+    int window = 0;
+    while (taking->start_ns > tally->loop->edges[window + 1])
+        window++;
+    tally->kept[window] += taking->bytes;
+    if (taking->bytes <= 0)
+        return;
+    tally->taking = *taking;
+    tally->count++;
+    tally->steps += step != tally->latest_step;
+    tally->latest_step = step;
+}
+
+static void count_copy(struct vt_tally *tally, int64_t bytes, const struct vt_step *step)
+{
+    if (!tally->copies || bytes < tally->last_copy) {
+        tally->copies = 0;
+        tally->first_copy = bytes;
+        tally->first_copy_step = step;
+    }
+    tally->copies += !tally->copies || bytes > tally->last_copy;
+    tally->last_copy = bytes;
+}
+
+void vt_growth_add(struct vt_growth *growth, const struct vt_taking *taking)
+{
+    for (struct vt_loop *loop = growth->loops; loop < growth->loops + growth->loop_count; loop++) {
+        int64_t loop_end = loop->last->end_ns;
+        if (taking->start_ns <= loop->first->end_ns || taking->start_ns > loop_end)
+            continue;
+        bool kept = taking->end_ns == VT_NULL || taking->end_ns > loop_end;
+        if (!kept && taking->start_ns <= loop->edges[LAST_WINDOW - 1] &&
+            taking->end_ns > loop->edges[LAST_WINDOW])
+            tally_of(growth, loop, taking)->recycles = true;
+        if (!kept && !taking->concatenated)
+            continue;
+        const struct vt_step *step = vt_device_step_at(growth->device, taking->start_ns);
+        if (step && kept)
+            keep(tally_of(growth, loop, taking), taking, step);
+        if (step && taking->concatenated && (kept || taking->end_ns > step->end_ns))
+            count_copy(tally_of(growth, loop, taking), taking->bytes, step);
+    }
+}
+
+/* `all = torch.cat([all, more])` keeps a single tensor that grows. */
+static bool grows_by_copying(const struct vt_tally *tally)
+{
+    return tally->count == 1 && tally->copies >= LEAST_COPIES &&
+           tally->last_copy >= 2 * tally->first_copy && tally->latest_step > tally->first_copy_step;
+}
+
+static bool is_still_taking(const struct vt_tally *tally)
+{
+    int64_t usual_gap = (tally->latest_step - tally->loop->first) / tally->steps;
+    return !tally->recycles && tally->loop->last - tally->latest_step <= 2 * usual_gap;
+}
+
+int64_t vt_tally_rate(const struct vt_growth *growth, const struct vt_tally *tally)
+{
+    const struct vt_loop *loop = tally->loop;
+    if (grows_by_copying(tally))
+        return vt_tally_total(tally) / (tally->latest_step - tally->first_copy_step) /
+               vt_max(tally->latest_step->iterations, 1);
+    if (tally->steps < growth->least_steps || !is_still_taking(tally))
+        return 0;
+    /* The last window also holds what the last step was still using, so the rate omits it. */
+    int64_t bytes = 0, iterations = 0;
+    for (int window = tally->kept[0] > 0 ? 0 : 1; window < LAST_WINDOW; window++) {
+        if (tally->kept[window] <= 0)
+            return 0;
+        bytes += tally->kept[window];
+        iterations += loop->iterations[window];
+    }
+    int64_t rate = bytes / vt_max(iterations, 1);
+    int64_t latest_rate = tally->kept[LAST_WINDOW] / vt_max(loop->iterations[LAST_WINDOW], 1);
+    return latest_rate >= rate / 2 ? rate : 0;
+}
+
+int64_t vt_tally_total(const struct vt_tally *tally)
+{
+    if (grows_by_copying(tally))
+        return tally->last_copy - tally->first_copy;
+    int64_t total = 0;
+    for (int window = 0; window < VT_GROWTH_WINDOWS; window++)
+        total += tally->kept[window];
+    return total;
+}

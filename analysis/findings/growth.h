@@ -1,0 +1,65 @@
+/* Finds memory that a loop takes in step after step and does not give back while it runs.
+ *
+ * The loop's steps after the first are cut into a few windows. A place grows if what it took in
+ * each of the later windows is still there when the loop ends. That needs only long-lived
+ * allocations, so thinning and steps of different sizes change nothing. Warm-up takes nothing in
+ * the later windows, and a bounded cache stops taking or gives its oldest back. */
+#ifndef VT_FINDINGS_GROWTH_H
+#define VT_FINDINGS_GROWTH_H
+
+#include "analysis/state/holders.h"
+#include "common/steps.h"
+
+#define VT_GROWTH_WINDOWS 4
+
+/* Memory that was taken once. */
+struct vt_taking {
+    uint64_t place; /* takings with the same place are summed */
+    struct vt_origin origin;
+    uint32_t account_id; /* 0 for a block */
+    bool concatenated;   /* it may be a longer copy of the place's last one */
+    int64_t start_ns, end_ns, bytes;
+};
+
+struct vt_loop {
+    const struct vt_step *first, *last;   /* `first` is the warm-up */
+    int64_t edges[VT_GROWTH_WINDOWS + 1]; /* window i runs from just after edges[i] */
+    int64_t iterations[VT_GROWTH_WINDOWS];
+};
+
+/* What one place did in one loop. */
+struct vt_tally {
+    struct vt_taking taking; /* the latest */
+    const struct vt_loop *loop;
+    int64_t kept[VT_GROWTH_WINDOWS];
+    int64_t count, steps;                  /* of takings kept, and of the steps that they came in */
+    const struct vt_step *latest_step;     /* the last of those */
+    bool recycles;                         /* it gave back something old in the last window */
+    int64_t first_copy, last_copy, copies; /* sizes and number of ever longer copies */
+    const struct vt_step *first_copy_step;
+};
+
+struct vt_growth {
+    const struct vt_device *device;
+    struct vt_loop loops[2]; /* the main loop, and one that follows it, such as a validation */
+    size_t loop_count;
+    int64_t least_steps;
+    struct vt_map index; /* loop and place -> item of `tallies`, counted from 1 */
+    VT_ARRAY(struct vt_tally) tallies;
+};
+
+bool vt_step_ended_by(const struct vt_step *step, enum vt_step_source source);
+
+/* Only steps that began by `until_ns` count. After a run that `ran_out`, fewer steps are proof. */
+void vt_growth_init(struct vt_growth *growth, const struct vt_device *device, int64_t until_ns,
+                    bool ran_out);
+void vt_growth_deinit(struct vt_growth *growth);
+/* Each place's takings must come in time order. */
+void vt_growth_add(struct vt_growth *growth, const struct vt_taking *taking);
+
+/* Bytes by which the place grows in each iteration; 0 if it does not grow. */
+int64_t vt_tally_rate(const struct vt_growth *growth, const struct vt_tally *tally);
+/* Bytes by which it had grown when the loop ended. */
+int64_t vt_tally_total(const struct vt_tally *tally);
+
+#endif

@@ -1,0 +1,92 @@
+/* idle_context: a process pays for a context that it hardly uses, beside one that works. */
+#include <inttypes.h>
+
+#include "analysis/findings/rules.h"
+
+#define IDLE_CALLS 100
+#define IDLE_DATA (16 * VT_MIB)
+/* The working process makes at least this many times the calls of the idle one. */
+#define WORK_RATIO 4
+/* A process that was killed may have lived this long after its last commit. */
+#define COMMIT_LAG_NS INT64_C(1000000000)
+
+struct vt_error *vt_rule_activity(struct vt_inquiry *inquiry)
+{
+    const struct vt_process *process = &inquiry->recording->process;
+    const struct vt_evidence *evidence = &inquiry->evidence;
+    const struct vt_device *device = inquiry->device;
+    bool timed = process->started_unix_ns != VT_NULL;
+    inquiry->findings->activity = (struct vt_activity){
+        .pid = process->pid,
+        .device = device->id,
+        .start_unix_ns = process->started_unix_ns,
+        .end_unix_ns = timed ? process->started_unix_ns + vt_max(process->last_ns, 0) : VT_NULL,
+        .calls =
+            vt_max(device->kernels, 0) + vt_max(device->allocations, 0) + evidence->own_allocations,
+        .data_bytes = vt_max(device->peak_allocated, 0) + evidence->own_bytes,
+        /* Without the driver layer, a process that works cannot be told from one that does not. */
+        .fixed_bytes =
+            vt_recording_has(inquiry->recording, "driver") ? device->peak_process : VT_NULL,
+        .line = vt_origin_line(inquiry->recording, evidence->context.origin),
+    };
+    if (evidence->context.bytes > 0 && device->peak_process == VT_NULL)
+        inquiry->findings->activity.fixed_bytes = evidence->context.bytes;
+    return NULL;
+}
+
+static bool ran_side_by_side(const struct vt_activity *a, const struct vt_activity *b)
+{
+    if (a->start_unix_ns == VT_NULL || b->start_unix_ns == VT_NULL)
+        return true;
+    return a->start_unix_ns - COMMIT_LAG_NS <= b->end_unix_ns &&
+           b->start_unix_ns - COMMIT_LAG_NS <= a->end_unix_ns;
+}
+
+/* The process's own work on another device comes first: it explains the stray context best. */
+static const struct vt_activity *working_beside(const struct vt_activity *idle,
+                                                struct vt_findings *const *all, size_t count)
+{
+    const struct vt_activity *found = NULL;
+    for (size_t i = 0; i < count; i++) {
+        const struct vt_activity *other = &all[i]->activity;
+        if (other->calls <= WORK_RATIO * idle->calls || !ran_side_by_side(idle, other))
+            continue;
+        if (other->pid == idle->pid && other->start_unix_ns == idle->start_unix_ns)
+            return other;
+        found = !found || other->calls > found->calls ? other : found;
+    }
+    return found;
+}
+
+void vt_rule_idle_context(struct vt_findings *findings, struct vt_findings *const *all,
+                          size_t count)
+{
+    const struct vt_activity *idle = &findings->activity;
+    if (idle->fixed_bytes <= 0 || idle->calls > IDLE_CALLS || idle->data_bytes > IDLE_DATA)
+        return;
+    const struct vt_activity *worker = working_beside(idle, all, count);
+    if (!worker)
+        return;
+
+    struct vt_finding *finding = vt_finding_add(findings, "idle_context", true, idle->fixed_bytes);
+    finding->line = vt_strdup(idle->line);
+    bool itself = worker->pid == idle->pid;
+    VT_AUTO_FREE char *work = itself ? vt_format("it works on GPU %" PRId64, worker->device)
+                                     : vt_format("process %" PRId64 " works", worker->pid);
+    vt_finding_say(finding,
+                   "Process %" PRId64 " holds %s on GPU %" PRId64 " for a context, but made %s "
+                   "allocations and kernel launches there, while %s.",
+                   idle->pid, vt_size(idle->fixed_bytes).text, idle->device,
+                   idle->calls ? vt_number(idle->calls).text : "no", work);
+    if (idle->line)
+        vt_finding_say(finding, "The context was made at %s.", idle->line);
+    *VT_PUSH(&finding->advice) = (struct vt_advice){
+        .text = vt_format("%s That saves %s for each such process.",
+                          itself ? "Call torch.cuda.set_device before any other CUDA call, and "
+                                   "give torch.load a map_location."
+                                 : "Keep CUDA calls out of helper processes, such as data loader "
+                                   "workers.",
+                          vt_size(idle->fixed_bytes).text),
+        .saves = idle->fixed_bytes,
+    };
+}

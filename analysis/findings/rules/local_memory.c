@@ -1,0 +1,30 @@
+/* local_memory: a kernel with a large stack made the driver set memory aside for every thread. */
+#include "analysis/findings/rules.h"
+#include "analysis/recording/describe.h"
+
+#define PROCESS_PERCENT 10
+
+struct vt_error *vt_rule_local_memory(struct vt_inquiry *inquiry)
+{
+    const struct vt_taking *launch = &inquiry->evidence.local_memory;
+    int64_t bytes = inquiry->evidence.peak_local_memory;
+    if (bytes < VT_WORTH_ACTING)
+        return NULL;
+
+    struct vt_finding *finding = vt_finding_add(
+        inquiry->findings, "local_memory",
+        vt_worth_acting(bytes, inquiry->device->peak_process, PROCESS_PERCENT), bytes);
+    VT_AUTO_FREE char *place = vt_finding_locate(finding, inquiry->recording, launch->origin);
+    const char *detail = inquiry->recording->accounts.items[launch->account_id].detail;
+    VT_AUTO_FREE char *kernel = vt_demangle(detail ? detail : "a kernel");
+    vt_finding_say(finding, "The driver set aside %s of local memory, %s of it for %s, from %s.",
+                   vt_size(bytes).text,
+                   launch->bytes >= bytes ? "all" : vt_size(launch->bytes).text, kernel, place);
+    vt_finding_say(finding, "It makes room for the stack of every thread that the GPU can hold, "
+                            "however few are launched, and keeps it after the kernel ends.");
+    vt_finding_advise(finding, inquiry->recording, launch->bytes,
+                      "Shrink the per-thread arrays or the recursion of %s, or move them to a "
+                      "buffer in global memory: that saves up to %s.",
+                      kernel, vt_size(launch->bytes).text);
+    return NULL;
+}

@@ -1,0 +1,148 @@
+#include "analysis/findings/scratch.h"
+
+#include <string.h>
+
+#include "analysis/recording/describe.h"
+#include "analysis/snapshot/import.h"
+#include "analysis/state/state.h"
+
+/* While a buffer is in use, its call takes only small things more, such as cuBLAS's workspace. */
+#define SMALL_BESIDE_BUFFER 8
+
+static enum vt_role likely_role(const char *op)
+{
+    static const char *const labels[VT_ROLE_COUNT] = {
+        [VT_ROLE_CUDNN_WORKSPACE] = VT_INFERRED_CUDNN_WORKSPACE,
+        [VT_ROLE_CUDNN_TRIAL] = VT_INFERRED_CUDNN_TRIAL,
+        [VT_ROLE_CUBLAS_WORKSPACE] = VT_INFERRED_CUBLAS_WORKSPACE,
+    };
+    for (enum vt_role role = 0; op && role < VT_ROLE_COUNT; role++)
+        if (labels[role] && strcmp(op, labels[role]) == 0)
+            return role;
+    return VT_ROLE_UNKNOWN;
+}
+
+void vt_scratch_init(struct vt_scratch *scratch, const struct vt_recording *recording,
+                     int64_t steady_ns)
+{
+    *scratch = (struct vt_scratch){
+        .recording = recording,
+        .likely_roles = vt_alloc(recording->sites.count, sizeof(enum vt_role)),
+        .steady_ns = steady_ns,
+        .inferred = !vt_recording_has(recording, "cudnn"),
+    };
+    vt_sites_init(&scratch->sites, recording);
+    for (uint32_t id = 1; id < recording->sites.count; id++)
+        scratch->likely_roles[id] = likely_role(vt_site_op(recording, id));
+}
+
+void vt_scratch_deinit(struct vt_scratch *scratch)
+{
+    free(scratch->searches.items);
+    free(scratch->workspace_segments.items);
+    free(scratch->likely_roles);
+    vt_sites_deinit(&scratch->sites);
+}
+
+/* The request that many places after the one being judged, or NULL after the last. */
+static struct vt_request *ahead(struct vt_scratch *scratch, size_t places)
+{
+    size_t number = scratch->judged + places;
+    return number < scratch->requests ? &scratch->queue[number % VT_SCRATCH_LOOKAHEAD] : NULL;
+}
+
+static bool same_place(const struct vt_scratch *scratch, const struct vt_block *a,
+                       const struct vt_block *b)
+{
+    const struct vt_site *sites = scratch->recording->sites.items;
+    return sites[a->site_id].stack_id == sites[b->site_id].stack_id &&
+           sites[a->site_id].module_id == sites[b->site_id].module_id;
+}
+
+/* Whether the block was taken after its call's result, and freed before the call returned. */
+static bool lived_in_one_call(struct vt_scratch *scratch, const struct vt_block *block)
+{
+    const struct vt_block *result = &scratch->previous.block;
+    if (block->end_ns == VT_NULL || block->preexisting || !same_place(scratch, result, block) ||
+        !vt_block_live_at(result, block->end_ns))
+        return false;
+    for (size_t places = 1; places < VT_SCRATCH_LOOKAHEAD; places++) {
+        const struct vt_request *next = ahead(scratch, places);
+        if (!next || next->block.start_ns > block->end_ns)
+            return true;
+        if (!same_place(scratch, &next->block, block) ||
+            next->block.bytes > block->bytes / SMALL_BESIDE_BUFFER)
+            return false;
+    }
+    return false;
+}
+
+static void count_trials(struct vt_scratch *scratch, const struct vt_request *request,
+                         bool is_trial)
+{
+    struct vt_excess *trials = &scratch->trials;
+    if (is_trial && request->allocated > trials->worst.allocated)
+        trials->worst = *request;
+    if (is_trial && scratch->inferred)
+        *VT_PUSH(&scratch->searches) = request->block;
+    if (!is_trial) {
+        trials->peak_without = vt_max(trials->peak_without, request->allocated);
+        scratch->reserved_without_trials =
+            vt_max(scratch->reserved_without_trials, request->reserved);
+    }
+}
+
+static void count_buffers(struct vt_scratch *scratch, const struct vt_request *request,
+                          bool is_buffer)
+{
+    struct vt_excess *buffers = &scratch->buffers;
+    if (is_buffer)
+        scratch->buffer = request->block;
+    if (is_buffer && request->allocated > buffers->worst.allocated) {
+        buffers->worst = *request;
+        scratch->buffer_result = scratch->previous.block;
+    }
+    bool in_use = vt_block_live_at(&scratch->buffer, request->block.start_ns);
+    buffers->peak_without =
+        vt_max(buffers->peak_without, request->allocated - (in_use ? scratch->buffer.bytes : 0));
+}
+
+static void judge_oldest(struct vt_scratch *scratch)
+{
+    const struct vt_request *request = ahead(scratch, 0);
+    const struct vt_block *block = &request->block, *result = &scratch->previous.block;
+    enum vt_role role = vt_scratch_role(scratch, block);
+    count_trials(scratch, request, role == VT_ROLE_CUDNN_TRIAL);
+    /* What an import takes for a workspace may as well be a buffer of PyTorch's own kernels. */
+    count_buffers(scratch, request,
+                  role != VT_ROLE_CUDNN_TRIAL && !vt_role_is_workspace(block->role) &&
+                      scratch->sites.facts[result->site_id].convolves &&
+                      block->bytes >= 2 * result->bytes && lived_in_one_call(scratch, block));
+    if (role == VT_ROLE_CUDNN_WORKSPACE && request->opened)
+        *VT_PUSH(&scratch->workspace_segments) = *request;
+    scratch->previous = *request;
+    scratch->judged++;
+}
+
+void vt_scratch_add(struct vt_scratch *scratch, const struct vt_event *event)
+{
+    switch (event->kind) {
+    case VT_EVENT_BLOCK_ALLOC:
+        scratch->queue[scratch->requests++ % VT_SCRATCH_LOOKAHEAD] =
+            (struct vt_request){*event->block, event->allocated, event->reserved, scratch->opened};
+        scratch->opened = 0;
+        if (scratch->requests - scratch->judged == VT_SCRATCH_LOOKAHEAD)
+            judge_oldest(scratch);
+        break;
+    case VT_EVENT_SEGMENT_OPEN:
+        if (vt_segment_live_at(event->segment, scratch->steady_ns))
+            scratch->opened += event->segment->bytes;
+        break;
+    case VT_EVENT_END:
+        while (scratch->judged < scratch->requests)
+            judge_oldest(scratch);
+        break;
+    default:
+        break;
+    }
+}
