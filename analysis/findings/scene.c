@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "analysis/findings/compose.h"
+#include "analysis/replay/rules.h"
 #include "analysis/replay/window.h"
 #include "common/frames.h"
 
@@ -41,7 +42,7 @@ static struct vt_squeeze squeeze_of_allocator(const struct vt_scene *scene,
     const struct vt_conditions *recorded = vt_adviser_conditions(adviser);
     struct vt_squeeze squeeze = {
         .request = vt_max(event->bytes, 0),
-        .segment = vt_settings_segment_size(&recorded->settings, vt_max(event->bytes, 0)),
+        .segment = vt_rule_segment_size(&recorded->settings, vt_max(event->bytes, 0)),
         .allocated = vt_max(event->allocated, 0),
         .reserved = vt_max(event->reserved, 0),
         .limit = stated_limit(adviser->recording, device, event->time_ns),
