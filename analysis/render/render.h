@@ -3,7 +3,7 @@
 #define VT_RENDER_RENDER_H
 
 #include "analysis/base/json.h"
-#include "analysis/report/report.h"
+#include "analysis/report/check.h"
 
 /* The whole report. It draws the timeline of the focus, if that has one. */
 void vt_render_report(FILE *out, const struct vt_report *report);
@@ -13,5 +13,18 @@ void vt_render_report_json(struct vt_json *json, const char *key, const struct v
 /* A few lines for the end of `vramtrace run`: the answer or the out-of-memory verdict, the
  * warnings, and the command that gives the whole report. */
 void vt_render_summary(FILE *out, const struct vt_report *report);
+
+/* All holders of one entry, which is NULL for a run that used no GPU. */
+void vt_render_top(FILE *out, const struct vt_report *report, const struct vt_report_entry *entry,
+                   enum vt_grouping by);
+void vt_render_top_json(struct vt_json *json, const struct vt_report_entry *entry,
+                        enum vt_grouping by);
+
+void vt_render_check(FILE *out, const struct vt_check *check);
+void vt_render_check_json(struct vt_json *json, const struct vt_check *check);
+
+/* One update of `watch`. */
+void vt_render_live(FILE *out, const struct vt_report *report);
+void vt_render_live_json(struct vt_json *json, const struct vt_report *report);
 
 #endif

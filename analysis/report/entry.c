@@ -59,7 +59,7 @@ void vt_entry_init(struct vt_report_entry *entry, const struct vt_recording *rec
                           .pinned_host = VT_NULL,
                           .managed = VT_NULL,
                           .imported = VT_NULL},
-               .card = {.total = VT_NULL},
+               .card = {.total = VT_NULL, .reserved = VT_NULL, .others = VT_NULL},
                .card_free = VT_NULL},
     };
     VT_FOR_EACH (step, &device->steps) {

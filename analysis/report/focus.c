@@ -120,6 +120,8 @@ static void count_warning(struct vt_report *report, const struct vt_report_entry
 
 void vt_report_choose_focus(struct vt_report *report)
 {
+    free(report->oddity);
+    report->oddity = NULL;
     if (report->entries.count < 2)
         return;
     if (!point_at_failure(report) && !point_at_unfinished(report))

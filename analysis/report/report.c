@@ -1,6 +1,9 @@
 #include "analysis/report/report.h"
 
+#include <string.h>
+
 #include "analysis/base/progress.h"
+#include "analysis/base/text.h"
 #include "analysis/recording/moment.h"
 #include "analysis/report/entry.h"
 #include "analysis/report/walks.h"
@@ -56,6 +59,11 @@ static struct vt_error *read_findings(struct vt_report_entry *entry,
     return NULL;
 }
 
+static bool is_wanted(const struct vt_report_options *options, const struct vt_device *device)
+{
+    return !options->device || strcmp(options->device, vt_number(device->id).text) == 0;
+}
+
 static struct vt_error *read_file(struct reading *reading, const char *path)
 {
     uint64_t identity = vt_memo_identity(path);
@@ -64,6 +72,8 @@ static struct vt_error *read_file(struct reading *reading, const char *path)
     struct vt_error *error = NULL;
     for (size_t i = 0; !error && i < recording->devices.count; i++) {
         const struct vt_device *device = &recording->devices.items[i];
+        if (!is_wanted(reading->options, device))
+            continue;
         struct vt_report_entry entry;
         vt_entry_init(&entry, recording, device);
         error = read_moment(reading, &entry, recording, device, identity);
@@ -93,7 +103,10 @@ static struct vt_error *read_files(struct reading *reading, const struct vt_run 
         }
     }
     if (report->entries.count == 0 && report->unreadable.count > 0)
-        return vt_errorf("%s", report->unreadable.items[0]);
+        return vt_report_unreadable(report);
+    if (report->entries.count == 0 && reading->options->device)
+        return vt_errorf("%s did not use a GPU with the number '%s'", report->path,
+                         reading->options->device);
     if (reading->no_moment && !reading->moment_came)
         return vt_errorf("%s", reading->no_moment->message);
     return NULL;
@@ -126,6 +139,15 @@ struct vt_error *vt_report_init(struct vt_report *report, const struct vt_run *r
     return NULL;
 }
 
+struct vt_error *vt_report_init_path(struct vt_report *report, const char *path,
+                                     const struct vt_report_options *options)
+{
+    *report = (struct vt_report){0};
+    VT_CLEANUP(vt_run_deinit) struct vt_run run = {0};
+    VT_TRY(vt_run_init(&run, path));
+    return vt_report_init(report, &run, options);
+}
+
 void vt_report_deinit(struct vt_report *report)
 {
     free(report->path);
@@ -139,6 +161,26 @@ void vt_report_deinit(struct vt_report *report)
     VT_FOR_EACH (message, &report->unreadable)
         free(*message);
     free(report->unreadable.items);
+}
+
+struct vt_error *vt_report_unreadable(const struct vt_report *report)
+{
+    size_t count = report->unreadable.count;
+    if (count < 2)
+        return count ? vt_errorf("%s", report->unreadable.items[0]) : NULL;
+    return vt_errorf("%s\nIn all, %zu files of %s cannot be read.", report->unreadable.items[0],
+                     count, report->path);
+}
+
+const struct vt_report_entry *vt_report_largest(const struct vt_report *report)
+{
+    const struct vt_report_entry *largest = NULL;
+    VT_FOR_EACH (entry, &report->entries) {
+        if (entry->at.time_ns != VT_NULL &&
+            (!largest || vt_report_entry_size(entry) > vt_report_entry_size(largest)))
+            largest = entry;
+    }
+    return largest;
 }
 
 struct vt_error *vt_report_add_timeline(struct vt_report_entry *entry)

@@ -56,6 +56,9 @@ struct vt_other_warning {
     int64_t count, bytes; /* of all of them */
 };
 
+/* The `moment` of a live report. */
+#define VT_MOMENT_NOW "now"
+
 struct vt_report {
     char *path;                               /* the run, as it was typed */
     char *moment;                             /* as it was typed; "peak" by default */
@@ -69,13 +72,23 @@ struct vt_report {
 
 struct vt_report_options {
     const char *moment;    /* NULL for the peak */
+    const char *device;    /* a CUDA ordinal; NULL for all */
     bool without_findings; /* much faster on a large recording */
 };
 
 /* Fails if no file can be read, or if the moment came in no process. Deinit `report` even then. */
 struct vt_error *vt_report_init(struct vt_report *report, const struct vt_run *run,
                                 const struct vt_report_options *options);
+/* The same for a RUN argument. */
+struct vt_error *vt_report_init_path(struct vt_report *report, const char *path,
+                                     const struct vt_report_options *options);
 void vt_report_deinit(struct vt_report *report);
+
+/* An error that holds the `unreadable` messages, or NULL if there are none. */
+struct vt_error *vt_report_unreadable(const struct vt_report *report);
+
+/* The entry that took the most memory, among those in which the moment came; NULL if none did. */
+const struct vt_report_entry *vt_report_largest(const struct vt_report *report);
 
 /* Fills entry->timeline, which takes one more pass over the recording. */
 struct vt_error *vt_report_add_timeline(struct vt_report_entry *entry);

@@ -126,6 +126,23 @@ void vt_holders_init_by_library(struct vt_holders *holders, const struct vt_ledg
     VT_SORT(&holders->rows, largest_first);
 }
 
+void vt_holders_init_growth(struct vt_holders *holders, const struct vt_holders *before,
+                            const struct vt_holders *after)
+{
+    *holders = (struct vt_holders){0};
+    VT_CLEANUP(vt_map_deinit) struct vt_map earlier = {0};
+    VT_CLEANUP(vt_map_deinit) struct vt_map rows = {0};
+    VT_FOR_EACH (row, &before->rows)
+        *vt_map_at(&earlier, vt_hash_text(0, row->name)) = row->bytes;
+    VT_FOR_EACH (row, &after->rows) {
+        struct vt_holder grown = *row;
+        grown.bytes -= vt_map_get(&earlier, vt_hash_text(0, row->name), 0);
+        if (grown.bytes > 0)
+            add(holders, &rows, grown);
+    }
+    VT_SORT(&holders->rows, largest_first);
+}
+
 void vt_holders_deinit(struct vt_holders *holders)
 {
     VT_FOR_EACH (row, &holders->rows)

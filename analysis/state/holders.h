@@ -38,6 +38,9 @@ struct vt_holders {
 /* `by` is not VT_BY_LIBRARY. */
 void vt_holders_init(struct vt_holders *holders, const struct vt_state *state, enum vt_grouping by);
 void vt_holders_init_by_library(struct vt_holders *holders, const struct vt_ledger *ledger);
+/* The rows that are larger in `after`, with the difference as their bytes. */
+void vt_holders_init_growth(struct vt_holders *holders, const struct vt_holders *before,
+                            const struct vt_holders *after);
 void vt_holders_deinit(struct vt_holders *holders);
 
 #endif

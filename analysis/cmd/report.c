@@ -1,0 +1,43 @@
+/* vramtrace report */
+#include "analysis/cmd/commands.h"
+#include "analysis/render/render.h"
+
+static struct vt_error *run_report(struct vt_arguments *arguments)
+{
+    struct vt_report_options options = {.moment = vt_option_text(arguments, "at"),
+                                        .device = vt_option_text(arguments, "device")};
+    VT_CLEANUP(vt_report_deinit) struct vt_report report = {0};
+    VT_TRY(vt_report_init_path(&report, arguments->operands[0], &options));
+    if (vt_option_text(arguments, "json")) {
+        vt_render_report_json(&(struct vt_json){.out = stdout}, NULL, &report);
+    } else {
+        if (report.entries.count > 0)
+            VT_TRY(vt_report_add_timeline(&report.entries.items[report.focus]));
+        vt_render_report(stdout, &report);
+    }
+    return vt_report_unreadable(&report);
+}
+
+VT_COMMAND(report, 3) = {
+    .name = "report",
+    .usage = "RUN [--at MOMENT]",
+    .summary = "Say where a run's GPU memory went, and what to do about it",
+    .description = "Gives the answer in a sentence, then a ledger that adds up to nvidia-smi's "
+                   "figure, a timeline, the steps, who holds the memory, and the findings. Of "
+                   "several processes or devices it shows the odd one in full; to see another, "
+                   "give its file as RUN.",
+    .examples = (const char *const[]){"vramtrace report vramtrace-out/run-1",
+                                      "vramtrace report vramtrace-out/run-1 --at oom",
+                                      "vramtrace report vramtrace-out/run-1 --at step:2 --json",
+                                      NULL},
+    .options =
+        (const struct vt_option[]){
+            {"at", 0, "MOMENT", "the moment of the ledger and the holders (default: peak)"},
+            {"device", 0, "N", "only the GPU with this CUDA ordinal"},
+            {"json", 0, NULL, "print JSON"},
+            {0},
+        },
+    .min_operands = 1,
+    .max_operands = 1,
+    .run = run_report,
+};

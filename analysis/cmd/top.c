@@ -1,0 +1,54 @@
+/* vramtrace top */
+#include <string.h>
+
+#include "analysis/cmd/commands.h"
+#include "analysis/render/render.h"
+
+static struct vt_error *parse_grouping(const char *name, enum vt_grouping *by)
+{
+    for (*by = 0; *by < VT_BY_COUNT; ++*by) {
+        if (!name || strcmp(name, vt_grouping_name(*by)) == 0)
+            return NULL;
+    }
+    return vt_errorf("--by takes line, module, op, role or library, not '%s'", name);
+}
+
+static struct vt_error *run_top(struct vt_arguments *arguments)
+{
+    enum vt_grouping by = VT_BY_LINE;
+    VT_TRY(parse_grouping(vt_option_text(arguments, "by"), &by));
+    struct vt_report_options options = {.moment = vt_option_text(arguments, "at"),
+                                        .device = vt_option_text(arguments, "device"),
+                                        .without_findings = true};
+    VT_CLEANUP(vt_report_deinit) struct vt_report report = {0};
+    VT_TRY(vt_report_init_path(&report, arguments->operands[0], &options));
+    if (vt_option_text(arguments, "json"))
+        vt_render_top_json(&(struct vt_json){.out = stdout}, vt_report_largest(&report), by);
+    else
+        vt_render_top(stdout, &report, vt_report_largest(&report), by);
+    return vt_report_unreadable(&report);
+}
+
+VT_COMMAND(top, 6) = {
+    .name = "top",
+    .usage = "RUN [--by line|module|op|role|library] [--at MOMENT]",
+    .summary = "List who holds the memory",
+    .description = "Groups the tensors and workspaces that are live at one moment, or in a program "
+                   "without PyTorch's allocator its driver allocations. By library it groups the "
+                   "whole ledger by owner. Of several processes it shows the largest; to see "
+                   "another, give its file as RUN.",
+    .examples = (const char *const[]){"vramtrace top vramtrace-out/run-1 --by module",
+                                      "vramtrace top vramtrace-out/run-1 --by op --at mark:forward",
+                                      NULL},
+    .options =
+        (const struct vt_option[]){
+            {"by", 0, "GROUPING", "line, module, op, role or library (default: line)"},
+            {"at", 0, "MOMENT", "the moment to look at (default: peak)"},
+            {"device", 0, "N", "the GPU with this CUDA ordinal"},
+            {"json", 0, NULL, "print JSON, with every row"},
+            {0},
+        },
+    .min_operands = 1,
+    .max_operands = 1,
+    .run = run_top,
+};

@@ -1,0 +1,76 @@
+/* vramtrace watch */
+#include "analysis/report/watch.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#include "analysis/base/text.h"
+#include "analysis/cmd/commands.h"
+#include "analysis/render/render.h"
+
+/* With nobody there to interrupt it, a wait for the job's first recording must end. */
+#define UNATTENDED_WAIT_S 20
+#define CLEAR_SCREEN "\033[H\033[J"
+
+static bool can_redraw(void)
+{
+    const char *terminal = getenv("TERM");
+    return isatty(STDOUT_FILENO) && !(terminal && strcmp(terminal, "dumb") == 0);
+}
+
+static void show(const struct vt_report *report, bool as_json, bool is_first)
+{
+    if (as_json) {
+        vt_render_live_json(&(struct vt_json){.out = stdout, .compact = true}, report);
+        return;
+    }
+    if (!is_first)
+        fputs(can_redraw() ? CLEAR_SCREEN : "\n", stdout);
+    vt_render_live(stdout, report);
+}
+
+static struct vt_error *run_watch(struct vt_arguments *arguments)
+{
+    int64_t interval_s = 0;
+    VT_TRY(vt_option_count(arguments, "interval", &interval_s));
+    interval_s = vt_max(interval_s, 1);
+    /* A whole frame in one write does not flicker. */
+    setvbuf(stdout, NULL, _IOFBF, BUFSIZ);
+    VT_CLEANUP(vt_watch_deinit) struct vt_watch watch = {.path = arguments->operands[0]};
+    int64_t frames = 0;
+    for (int64_t waited_s = 0;; waited_s += interval_s) {
+        watch.may_wait = isatty(STDOUT_FILENO) || waited_s < UNATTENDED_WAIT_S;
+        VT_TRY(vt_watch_update(&watch));
+        if (watch.changed && watch.report.entries.count > 0)
+            show(&watch.report, vt_option_text(arguments, "json"), frames++ == 0);
+        else if (waited_s == 0 && watch.files.count == 0)
+            vt_line(stderr, VT_DIM, 0, "Waiting for a recording in %s", watch.path);
+        if (fflush(stdout) != 0 || watch.ended)
+            break;
+        sleep((unsigned)interval_s);
+    }
+    if (watch.ended)
+        vt_line(stderr, VT_DIM, 0, "The job has ended%s.", frames ? "" : " without using a GPU");
+    return NULL;
+}
+
+VT_COMMAND(watch, 13) = {
+    .name = "watch",
+    .usage = "RUN",
+    .summary = "Show the live ledger of a running job",
+    .description = "Reads the recording while the job writes it, without slowing the job, and "
+                   "ends when the job does. On a terminal it redraws the screen; elsewhere it "
+                   "prints one ledger after another.",
+    .examples = (const char *const[]){"vramtrace watch vramtrace-out/run-1",
+                                      "vramtrace watch vramtrace-out/run-1 --json --interval 10",
+                                      NULL},
+    .options =
+        (const struct vt_option[]){
+            {"interval", 0, "SECONDS", "time between updates (default: 1)"},
+            {"json", 0, NULL, "print one line of JSON for each update"},
+            {0},
+        },
+    .min_operands = 1,
+    .max_operands = 1,
+    .run = run_watch,
+};

@@ -1,0 +1,152 @@
+/* Memory over time: a small stacked chart, and the steps. */
+#include <string.h>
+
+#include "analysis/render/sections.h"
+
+#define CHART_COLUMNS 80
+#define CHART_ROWS 8
+#define AXIS_COLUMNS 12
+
+/* From the bottom. Each layer takes the categories up to `last`. */
+static const struct {
+    enum vt_category last;
+    char mark;
+    const char *name;
+} layers[] = {
+    {VT_CATEGORY_TENSORS, '#', "tensors"},
+    {VT_CATEGORY_WORKSPACE, '%', "workspace"},
+    {VT_CATEGORY_CACHE, '=', "cache"},
+    {VT_CATEGORY_POOL, '+', "other allocations"},
+    {VT_CATEGORY_UNATTRIBUTED, '.', "context, code and the rest"},
+};
+
+/* The highest that each layer's top edge stood in each column, so that no peak is lost. */
+struct chart {
+    int64_t edges[CHART_COLUMNS][VT_COUNT(layers)];
+    int64_t top, start_ns;
+};
+
+static void raise_edges(struct chart *chart, int column, const struct vt_timeline_point *point)
+{
+    int64_t edge = 0;
+    int category = 0;
+    for (size_t layer = 0; layer < VT_COUNT(layers); layer++) {
+        while (category <= (int)layers[layer].last)
+            edge += point->totals[category++];
+        chart->edges[column][layer] = vt_max(chart->edges[column][layer], edge);
+        chart->top = vt_max(chart->top, edge);
+    }
+}
+
+static void fill_chart(struct chart *chart, const struct vt_timeline *timeline)
+{
+    chart->start_ns = timeline->points.items[0].time_ns;
+    double column_ns = (double)(timeline->end_ns - chart->start_ns + 1) / CHART_COLUMNS;
+    for (size_t i = 0; i < timeline->points.count; i++) {
+        const struct vt_timeline_point *point = &timeline->points.items[i];
+        int64_t until_ns = i + 1 < timeline->points.count ? point[1].time_ns : timeline->end_ns;
+        int first = (int)((double)(point->time_ns - chart->start_ns) / column_ns);
+        int last = (int)((double)(until_ns - chart->start_ns) / column_ns);
+        for (int column = first; column <= last && column < CHART_COLUMNS; column++)
+            raise_edges(chart, column, point);
+    }
+}
+
+/* Rows count from the bottom. A cell shows the layer at its middle. */
+static void print_chart_row(FILE *out, const struct chart *chart, int row, bool *used)
+{
+    int64_t level = (int64_t)((double)chart->top * (row + 0.5) / CHART_ROWS);
+    char cells[CHART_COLUMNS + 1] = "";
+    int length = 0;
+    for (int column = 0; column < CHART_COLUMNS; column++) {
+        size_t layer = 0;
+        while (layer < VT_COUNT(layers) && chart->edges[column][layer] <= level)
+            layer++;
+        cells[column] = ' ';
+        if (layer < VT_COUNT(layers)) {
+            cells[column] = layers[layer].mark;
+            used[layer] = true;
+            length = column + 1;
+        }
+    }
+    vt_line(out, VT_PLAIN, VT_SECTION_INDENT, "%*s |%.*s", AXIS_COLUMNS,
+            row == CHART_ROWS - 1 ? vt_size(chart->top).text : "", length, cells);
+}
+
+static void print_chart(FILE *out, const struct vt_timeline *timeline)
+{
+    struct chart chart = {0};
+    fill_chart(&chart, timeline);
+    bool used[VT_COUNT(layers)] = {0};
+    for (int row = CHART_ROWS - 1; row >= 0; row--)
+        print_chart_row(out, &chart, row, used);
+    VT_AUTO_FREE char *start = vt_format("%.1f s", (double)chart.start_ns / 1e9);
+    int indent = VT_SECTION_INDENT + AXIS_COLUMNS + (int)strlen(" |");
+    vt_line(out, VT_DIM, indent, "%s%*.1f s", start,
+            CHART_COLUMNS - (int)(strlen(start) + strlen(" s")), (double)timeline->end_ns / 1e9);
+    VT_AUTO_FREE char *legend = NULL;
+    for (size_t layer = 0; layer < VT_COUNT(layers); layer++) {
+        if (used[layer])
+            vt_append(&legend, "%s%c %s", legend ? "  " : "", layers[layer].mark,
+                      layers[layer].name);
+    }
+    if (legend)
+        vt_line(out, VT_DIM, indent, "%s", legend);
+}
+
+static void append_peak(char **text, const char *name, int64_t bytes)
+{
+    if (bytes > 0)
+        vt_append(text, "%s%s %s", *text ? ", " : "", vt_size(bytes).text, name);
+}
+
+void vt_section_timeline(FILE *out, const struct vt_report_entry *entry)
+{
+    VT_AUTO_FREE char *peaks = NULL;
+    append_peak(&peaks, "allocated", entry->peak_allocated);
+    append_peak(&peaks, "reserved", entry->peak_reserved);
+    if (entry->peak_reserved <= 0)
+        append_peak(&peaks, "from the driver", entry->peak_driver);
+    append_peak(&peaks, "in nvidia-smi", entry->peak_process);
+    if (!peaks)
+        return;
+    vt_section_heading(out, "Peaks of the run: %s", peaks);
+    if (entry->timeline.points.count > 1)
+        print_chart(out, &entry->timeline);
+}
+
+/* A long run shows its start, its end and its highest step. */
+static bool is_shown(const struct vt_report_entry *entry, size_t index, size_t highest)
+{
+    size_t count = entry->steps.count;
+    return count <= 7 || index < 3 || index + 2 >= count || index == highest;
+}
+
+void vt_section_steps(FILE *out, const struct vt_report_entry *entry)
+{
+    const struct vt_report_step *steps = entry->steps.items;
+    if (entry->steps.count < 2)
+        return;
+    size_t highest = 0;
+    for (size_t i = 0; i < entry->steps.count; i++) {
+        if (steps[i].peak_allocated > steps[highest].peak_allocated)
+            highest = i;
+    }
+    bool has_process = steps[entry->steps.count - 1].process != VT_NULL;
+    vt_section_heading(out, "Steps, in MiB");
+    struct vt_table table = {.alignment = has_process ? "rrrrr" : "rrrr",
+                             .indent = VT_SECTION_INDENT};
+    vt_table_row(&table, "step", "peak allocated", "allocated after", "reserved after",
+                 "nvidia-smi after");
+    for (size_t i = 0; i < entry->steps.count; i++) {
+        if (is_shown(entry, i, highest))
+            vt_table_row(&table, vt_number(steps[i].number).text,
+                         vt_mib(steps[i].peak_allocated).text, vt_mib(steps[i].allocated).text,
+                         vt_mib(steps[i].reserved).text, vt_mib(steps[i].process).text);
+        else if (is_shown(entry, i - 1, highest))
+            vt_table_row(&table, "...", NULL, NULL, NULL, NULL);
+    }
+    vt_table_print(&table, out);
+    if (entry->between_steps)
+        vt_paragraph(out, VT_PLAIN, VT_SECTION_INDENT, "%s", entry->between_steps);
+}

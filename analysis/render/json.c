@@ -1,0 +1,262 @@
+/* The report model as JSON. docs/ledger.md and docs/attribution.md describe the keys. */
+#include "analysis/render/render.h"
+
+static void write_holders(struct vt_json *json, const char *key, const struct vt_holders *holders)
+{
+    vt_json_begin_array(json, key);
+    VT_FOR_EACH (row, &holders->rows) {
+        vt_json_begin_object(json, NULL);
+        vt_json_text(json, "name", row->name);
+        vt_json_int(json, "bytes", row->bytes);
+        vt_json_end_object(json);
+    }
+    vt_json_end_array(json);
+}
+
+static void write_ledger(struct vt_json *json, const struct vt_ledger *ledger)
+{
+    vt_json_int(json, "process", ledger->process);
+    vt_json_text(json, "process_method", ledger->method);
+    vt_json_begin_array(json, "ledger");
+    VT_FOR_EACH (row, &ledger->rows) {
+        vt_json_begin_object(json, NULL);
+        vt_json_text(json, "category", vt_category_name(row->category));
+        vt_json_text(json, "owner", row->owner);
+        vt_json_int(json, "bytes", row->bytes);
+        vt_json_text(json, "detail", row->detail);
+        vt_json_text(json, "basis", row->measured ? "measured" : "derived");
+        vt_json_end_object(json);
+    }
+    vt_json_end_array(json);
+    vt_json_int(json, "pinned_host", ledger->pinned_host);
+    vt_json_int(json, "managed", ledger->managed);
+    vt_json_int(json, "imported", ledger->imported);
+}
+
+static void write_cache(struct vt_json *json, const struct vt_report_moment *at)
+{
+    static const char *const keys[VT_CACHE_PART_COUNT] = {
+        [VT_CACHE_FREE_SEGMENTS] = "free_segments", [VT_CACHE_PINNED] = "pinned",
+        [VT_CACHE_OTHER_STREAMS] = "other_streams", [VT_CACHE_GRAPH_POOLS] = "graph_pools",
+        [VT_CACHE_PENDING] = "pending",             [VT_CACHE_UNMAPPED] = "unseen",
+    };
+    bool known = at->reserved != VT_NULL;
+    vt_json_begin_object(json, "cache");
+    for (int part = 0; part < VT_CACHE_PART_COUNT; part++)
+        vt_json_int(json, keys[part], known ? at->cache_parts[part] : VT_NULL);
+    vt_json_int(json, "releasable", known ? at->cache_releasable : VT_NULL);
+    vt_json_end_object(json);
+}
+
+static void write_card(struct vt_json *json, const struct vt_report_moment *at)
+{
+    vt_json_begin_object(json, "card");
+    vt_json_int(json, "total", at->card.total);
+    vt_json_int(json, "driver_reserve", at->card.reserved);
+    vt_json_int(json, "others", at->card.others);
+    vt_json_int(json, "free", at->card_free);
+    vt_json_begin_array(json, "other_processes");
+    VT_FOR_EACH (process, &at->card.processes) {
+        vt_json_begin_object(json, NULL);
+        vt_json_int(json, "pid", process->pid);
+        vt_json_text(json, "name", process->name);
+        vt_json_text(json, "kind", process->kind);
+        vt_json_int(json, "bytes", process->bytes);
+        vt_json_end_object(json);
+    }
+    vt_json_end_array(json);
+    vt_json_end_object(json);
+}
+
+static void write_moment(struct vt_json *json, const struct vt_report_moment *at)
+{
+    vt_json_begin_object(json, "at");
+    vt_json_int(json, "time_ns", at->time_ns);
+    vt_json_int(json, "step", at->step);
+    vt_json_int(json, "allocated", at->allocated);
+    vt_json_int(json, "reserved", at->reserved);
+    write_ledger(json, &at->ledger);
+    write_cache(json, at);
+    write_card(json, at);
+    vt_json_begin_object(json, "holders");
+    for (int by = 0; by < VT_BY_COUNT; by++)
+        write_holders(json, vt_grouping_name(by), &at->holders[by]);
+    vt_json_end_object(json);
+    vt_json_end_object(json);
+}
+
+static void write_steps(struct vt_json *json, const struct vt_report_entry *entry)
+{
+    vt_json_begin_array(json, "steps");
+    VT_FOR_EACH (step, &entry->steps) {
+        vt_json_begin_object(json, NULL);
+        vt_json_int(json, "step", step->number);
+        vt_json_int(json, "peak_allocated", step->peak_allocated);
+        vt_json_int(json, "allocated", step->allocated);
+        vt_json_int(json, "reserved", step->reserved);
+        vt_json_int(json, "process", step->process);
+        vt_json_end_object(json);
+    }
+    vt_json_end_array(json);
+}
+
+static void write_shares(struct vt_json *json, const char *key, const struct vt_shares *shares)
+{
+    vt_json_begin_array(json, key);
+    VT_FOR_EACH (share, &shares->rows) {
+        vt_json_begin_object(json, NULL);
+        vt_json_text(json, "name", share->label);
+        vt_json_int(json, "bytes", share->bytes);
+        vt_json_end_object(json);
+    }
+    vt_json_end_array(json);
+}
+
+static void write_finding(struct vt_json *json, const struct vt_finding *finding)
+{
+    vt_json_begin_object(json, NULL);
+    vt_json_text(json, "kind", finding->kind);
+    vt_json_text(json, "severity", finding->is_warning ? "warning" : "note");
+    vt_json_int(json, "bytes", finding->bytes);
+    vt_json_text(json, "text", finding->text);
+    vt_json_text(json, "line", finding->line);
+    write_shares(json, "evidence", &finding->evidence);
+    vt_json_begin_array(json, "advice");
+    VT_FOR_EACH (advice, &finding->advice) {
+        vt_json_begin_object(json, NULL);
+        vt_json_text(json, "text", advice->text);
+        vt_json_int(json, "saves", advice->saves);
+        vt_json_text(json, "basis", advice->replayed ? "predicted" : "derived");
+        vt_json_text(json, "command", advice->command);
+        vt_json_end_object(json);
+    }
+    vt_json_end_array(json);
+    vt_json_end_object(json);
+}
+
+static void write_findings(struct vt_json *json, const struct vt_findings *findings)
+{
+    vt_json_begin_array(json, "findings");
+    VT_FOR_EACH (finding, &findings->list)
+        write_finding(json, finding);
+    vt_json_end_array(json);
+    vt_json_begin_array(json, "failures");
+    VT_FOR_EACH (failure, &findings->failures) {
+        vt_json_begin_object(json, NULL);
+        vt_json_int(json, "time_ns", failure->time_ns);
+        vt_json_int(json, "step", failure->step);
+        vt_json_int(json, "count", failure->count);
+        vt_json_text(json, "outcome", failure->outcome);
+        vt_json_text(json, "verdict", failure->verdict);
+        vt_json_text(json, "site", failure->site);
+        vt_json_int(json, "requested", failure->requested);
+        vt_json_int(json, "missing", failure->missing);
+        write_shares(json, "holders", &failure->holders);
+        vt_json_end_object(json);
+    }
+    vt_json_end_array(json);
+}
+
+static void write_identity(struct vt_json *json, const struct vt_report_entry *entry)
+{
+    vt_json_text(json, "file", entry ? entry->file : NULL);
+    vt_json_text(json, "host", entry ? entry->host : NULL);
+    vt_json_int(json, "rank", entry ? entry->rank : VT_NULL);
+    vt_json_int(json, "pid", entry ? entry->pid : VT_NULL);
+    vt_json_int(json, "device", entry ? entry->device : VT_NULL);
+    vt_json_text(json, "gpu_uuid", entry ? entry->gpu_uuid : NULL);
+}
+
+static void write_entry(struct vt_json *json, const struct vt_report_entry *entry)
+{
+    vt_json_begin_object(json, NULL);
+    write_identity(json, entry);
+    vt_json_text(json, "gpu_name", entry->gpu_name);
+    vt_json_text(json, "command", entry->command);
+    vt_json_int(json, "batch_size", entry->batch_size);
+    vt_json_bool(json, "batch_inferred", entry->batch_inferred);
+    vt_json_bool(json, "finished", entry->finished);
+    vt_json_int(json, "dropped_events", entry->dropped_events);
+    vt_json_int(json, "allocations", entry->allocations);
+    vt_json_int(json, "kernels", entry->kernels);
+    vt_json_int(json, "peak_allocated", entry->peak_allocated);
+    vt_json_int(json, "peak_reserved", entry->peak_reserved);
+    vt_json_int(json, "peak_driver", entry->peak_driver);
+    vt_json_int(json, "peak_process", entry->peak_process);
+    write_steps(json, entry);
+    write_moment(json, &entry->at);
+    write_findings(json, &entry->findings);
+    vt_json_begin_array(json, "not_visible");
+    VT_FOR_EACH (caveat, &entry->caveats) {
+        vt_json_begin_object(json, NULL);
+        vt_json_text(json, "kind", caveat->kind);
+        vt_json_text(json, "text", caveat->text);
+        vt_json_end_object(json);
+    }
+    vt_json_end_array(json);
+    vt_json_end_object(json);
+}
+
+void vt_render_report_json(struct vt_json *json, const char *key, const struct vt_report *report)
+{
+    vt_json_begin_object(json, key);
+    vt_json_text(json, "answer", report->answer);
+    vt_json_text(json, "moment", report->moment);
+    vt_json_int(json, "focus", report->entries.count ? (int64_t)report->focus : VT_NULL);
+    vt_json_text(json, "oddity", report->oddity);
+    vt_json_begin_array(json, "processes");
+    VT_FOR_EACH (entry, &report->entries)
+        write_entry(json, entry);
+    vt_json_end_array(json);
+    vt_json_end_object(json);
+}
+
+void vt_render_top_json(struct vt_json *json, const struct vt_report_entry *entry,
+                        enum vt_grouping by)
+{
+    vt_json_begin_object(json, NULL);
+    write_identity(json, entry);
+    write_holders(json, "rows", entry ? &entry->at.holders[by] : &(struct vt_holders){0});
+    vt_json_end_object(json);
+}
+
+void vt_render_live_json(struct vt_json *json, const struct vt_report *report)
+{
+    vt_json_begin_object(json, NULL);
+    vt_json_begin_array(json, "processes");
+    VT_FOR_EACH (entry, &report->entries) {
+        vt_json_begin_object(json, NULL);
+        write_identity(json, entry);
+        vt_json_bool(json, "finished", entry->finished);
+        vt_json_begin_object(json, "at");
+        vt_json_int(json, "time_ns", entry->at.time_ns);
+        vt_json_int(json, "allocated", entry->at.allocated);
+        vt_json_int(json, "reserved", entry->at.reserved);
+        write_ledger(json, &entry->at.ledger);
+        vt_json_end_object(json);
+        vt_json_end_object(json);
+    }
+    vt_json_end_array(json);
+    vt_json_end_object(json);
+}
+
+void vt_render_check_json(struct vt_json *json, const struct vt_check *check)
+{
+    vt_json_begin_object(json, NULL);
+    vt_json_bool(json, "passed", check->failures.count == 0);
+    vt_json_begin_array(json, "failures");
+    VT_FOR_EACH (failure, &check->failures)
+        vt_json_text(json, NULL, *failure);
+    vt_json_end_array(json);
+    write_identity(json, check->entry);
+    vt_json_text(json, "metric", vt_peak_name(check->metric));
+    vt_json_int(json, "peak", check->peak);
+    vt_json_int(json, "max_peak", check->max_peak);
+    vt_json_int(json, "baseline_peak", check->baseline_peak);
+    vt_json_int(json, "tolerance", check->tolerance);
+    vt_json_begin_object(json, "growth");
+    for (int by = 0; by < VT_BY_COUNT; by++)
+        write_holders(json, vt_grouping_name(by), &check->growth[by]);
+    vt_json_end_object(json);
+    vt_json_end_object(json);
+}

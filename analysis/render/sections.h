@@ -1,0 +1,29 @@
+/* The sections of the text report. Private to this folder. Each begins with a blank line, and
+ * prints nothing if it has nothing to say. */
+#ifndef VT_RENDER_SECTIONS_H
+#define VT_RENDER_SECTIONS_H
+
+#include "analysis/base/text.h"
+#include "analysis/render/render.h"
+
+#define VT_SECTION_INDENT 2
+
+void vt_section_heading(FILE *out, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+/* The opening of a report on several processes or devices; it has no blank line before it. */
+void vt_section_processes(FILE *out, const struct vt_report *report);
+
+void vt_section_ledger(FILE *out, const struct vt_report_moment *at, const char *when);
+void vt_section_cache(FILE *out, const struct vt_report_moment *at);
+void vt_section_card(FILE *out, const struct vt_report_moment *at);
+void vt_section_timeline(FILE *out, const struct vt_report_entry *entry);
+void vt_section_steps(FILE *out, const struct vt_report_entry *entry);
+/* The few largest rows of each grouping. */
+void vt_section_holders(FILE *out, const struct vt_holders groupings[VT_BY_COUNT], const char *heading);
+
+void vt_section_shares(FILE *out, const struct vt_shares *shares, int indent);
+void vt_section_failures(FILE *out, const struct vt_report_entry *entry);
+void vt_section_findings(FILE *out, const struct vt_report *report);
+void vt_section_advice(FILE *out, const struct vt_report *report);
+
+#endif

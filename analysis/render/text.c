@@ -1,0 +1,134 @@
+/* Puts the sections together as the report, the summary after a run, and the live view. */
+#include "analysis/base/shell.h"
+#include "analysis/render/sections.h"
+
+#define WARNINGS_IN_SUMMARY 3
+
+void vt_section_heading(FILE *out, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    VT_AUTO_FREE char *text = vt_vformat(format, arguments);
+    va_end(arguments);
+    fputc('\n', out);
+    vt_paragraph(out, VT_BOLD, 0, "%s", text);
+}
+
+static void append_count(char **text, int64_t count, const char *noun)
+{
+    if (count > 0)
+        vt_append(text, ", %s %s%s", vt_number(count).text, noun, count == 1 ? "" : "s");
+}
+
+static void print_identity(FILE *out, const struct vt_report_entry *entry)
+{
+    VT_AUTO_FREE char *text = vt_capitalize(vt_report_entry_name(entry));
+    if (entry->gpu_name)
+        vt_append(&text, " (%s)", entry->gpu_name);
+    if (entry->limit != VT_NULL)
+        vt_append(&text, ", limited to %s", vt_size(entry->limit).text);
+    if (entry->batch_size != VT_NULL)
+        vt_append(&text, ", batch %s%s", vt_number(entry->batch_size).text,
+                  entry->batch_inferred ? " (inferred)" : "");
+    append_count(&text, (int64_t)entry->steps.count, "step");
+    append_count(&text, entry->allocations, "allocation");
+    append_count(&text, entry->kernels, "kernel");
+    vt_paragraph(out, VT_DIM, 0, "%s.", text);
+    if (entry->command) {
+        struct vt_table line = {.alignment = "l"}; /* which shortens it to the width */
+        vt_table_row(&line, entry->command);
+        vt_table_print(&line, out);
+    }
+}
+
+static void print_caveats(FILE *out, const struct vt_report_entry *entry)
+{
+    if (entry->caveats.count > 0)
+        vt_section_heading(out, "What was not visible");
+    VT_FOR_EACH (caveat, &entry->caveats)
+        vt_paragraph(out, VT_PLAIN, VT_SECTION_INDENT, "%s", caveat->text);
+}
+
+void vt_render_report(FILE *out, const struct vt_report *report)
+{
+    if (report->entries.count > 1) {
+        vt_section_processes(out, report);
+        fputc('\n', out);
+    }
+    vt_paragraph(out, VT_BOLD, 0, "%s", report->answer);
+    if (report->entries.count == 0)
+        return;
+    const struct vt_report_entry *entry = &report->entries.items[report->focus];
+    const struct vt_finding *verdict = vt_report_entry_verdict(entry);
+    if (verdict)
+        vt_section_shares(out, &verdict->evidence, VT_SECTION_INDENT);
+    fputc('\n', out);
+    print_identity(out, entry);
+
+    VT_AUTO_FREE char *when = vt_report_moment_words(report);
+    if (entry->at.time_ns != VT_NULL)
+        vt_section_ledger(out, &entry->at, when);
+    vt_section_cache(out, &entry->at);
+    vt_section_card(out, &entry->at);
+    vt_section_timeline(out, entry);
+    vt_section_steps(out, entry);
+    VT_AUTO_FREE char *holders = vt_format("Who holds the %s allocated %s",
+                                           vt_size(entry->at.holders[VT_BY_LINE].total).text, when);
+    vt_section_holders(out, entry->at.holders, holders);
+    print_caveats(out, entry);
+    vt_section_failures(out, entry);
+    vt_section_findings(out, report);
+    vt_section_advice(out, report);
+}
+
+static void summarize_warning(FILE *out, const struct vt_finding *finding, int *count)
+{
+    if (finding->is_warning && ++*count <= WARNINGS_IN_SUMMARY)
+        vt_paragraph(out, VT_WARNING, 0, "Warning (%s): %s", finding->kind, finding->text);
+}
+
+static void summarize_focus(FILE *out, const struct vt_report *report)
+{
+    const struct vt_report_entry *entry = &report->entries.items[report->focus];
+    const struct vt_finding *verdict = vt_report_entry_verdict(entry);
+    if (verdict) {
+        vt_paragraph(out, VT_WARNING, 0, "Verdict: %s", verdict->kind);
+        vt_section_shares(out, &verdict->evidence, VT_SECTION_INDENT);
+    }
+    int warnings = 0;
+    VT_FOR_EACH (finding, &entry->findings.list) {
+        if (finding != verdict)
+            summarize_warning(out, finding, &warnings);
+    }
+    VT_FOR_EACH (other, &report->other_warnings)
+        summarize_warning(out, other->finding, &warnings);
+    if (entry->dropped_events > 0)
+        vt_paragraph(out, VT_WARNING, 0, "Warning: %s events were dropped.",
+                     vt_number(entry->dropped_events).text);
+    if (verdict)
+        vt_section_advice(out, report);
+}
+
+void vt_render_summary(FILE *out, const struct vt_report *report)
+{
+    vt_paragraph(out, VT_BOLD, 0, "vramtrace: %s%s%s", report->oddity ? report->oddity : "",
+                 report->oddity ? " " : "", report->answer);
+    if (report->entries.count > 0)
+        summarize_focus(out, report);
+    VT_FOR_EACH (message, &report->unreadable)
+        vt_paragraph(out, VT_WARNING, 0, "%s", *message);
+    VT_AUTO_FREE char *path = vt_shell_quote(report->path);
+    vt_line(out, VT_PLAIN, 0, "Full report: vramtrace report %s", path);
+}
+
+void vt_render_live(FILE *out, const struct vt_report *report)
+{
+    if (report->entries.count > 1) {
+        vt_section_processes(out, report);
+        fputc('\n', out);
+    }
+    const struct vt_report_entry *entry = &report->entries.items[report->focus];
+    print_identity(out, entry);
+    vt_section_ledger(out, &entry->at, entry->finished ? "at the end" : "now");
+    vt_section_timeline(out, entry);
+}
