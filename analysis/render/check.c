@@ -24,5 +24,6 @@ void vt_render_check(FILE *out, const struct vt_check *check)
     else
         vt_section_holders(out, check->entry->at.holders, "Who holds the memory at the peak");
     if (!check->entry->finished || check->entry->dropped_events > 0)
-        vt_paragraph(out, VT_WARNING, 0, "The recording is incomplete: the true peak may be higher.");
+        vt_paragraph(out, VT_WARNING, 0,
+                     "The recording is incomplete: the true peak may be higher.");
 }

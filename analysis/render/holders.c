@@ -39,7 +39,8 @@ static bool has_names(const struct vt_holders *holders)
     return holders->rows.count > 1 || (holders->rows.count == 1 && holders->rows.items[0].named);
 }
 
-void vt_section_holders(FILE *out, const struct vt_holders groupings[VT_BY_COUNT], const char *heading)
+void vt_section_holders(FILE *out, const struct vt_holders groupings[VT_BY_COUNT],
+                        const char *heading)
 {
     static const enum vt_grouping order[] = {VT_BY_ROLE, VT_BY_LINE, VT_BY_MODULE, VT_BY_OP};
     struct vt_table table = {.alignment = "lrrl", .indent = VT_SECTION_INDENT};

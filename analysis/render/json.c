@@ -36,9 +36,12 @@ static void write_ledger(struct vt_json *json, const struct vt_ledger *ledger)
 static void write_cache(struct vt_json *json, const struct vt_report_moment *at)
 {
     static const char *const keys[VT_CACHE_PART_COUNT] = {
-        [VT_CACHE_FREE_SEGMENTS] = "free_segments", [VT_CACHE_PINNED] = "pinned",
-        [VT_CACHE_OTHER_STREAMS] = "other_streams", [VT_CACHE_GRAPH_POOLS] = "graph_pools",
-        [VT_CACHE_PENDING] = "pending",             [VT_CACHE_UNMAPPED] = "unseen",
+        [VT_CACHE_FREE_SEGMENTS] = "free_segments",
+        [VT_CACHE_PINNED] = "pinned",
+        [VT_CACHE_OTHER_STREAMS] = "other_streams",
+        [VT_CACHE_GRAPH_POOLS] = "graph_pools",
+        [VT_CACHE_PENDING] = "pending",
+        [VT_CACHE_UNMAPPED] = "unseen",
     };
     bool known = at->reserved != VT_NULL;
     vt_json_begin_object(json, "cache");

@@ -62,7 +62,8 @@ static void print_apart(FILE *out, const struct vt_ledger *ledger)
 void vt_section_ledger(FILE *out, const struct vt_report_moment *at, const char *when)
 {
     const struct vt_ledger *ledger = &at->ledger;
-    VT_AUTO_FREE char *step = at->step == VT_NULL ? NULL : vt_format(", in step %" PRId64, at->step);
+    VT_AUTO_FREE char *step =
+        at->step == VT_NULL ? NULL : vt_format(", in step %" PRId64, at->step);
     vt_section_heading(out, "Ledger %s (%.2f s%s)", when, (double)at->time_ns / 1e9,
                        step ? step : "");
     struct vt_table table = {.alignment = "llrll", .indent = VT_SECTION_INDENT};

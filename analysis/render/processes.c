@@ -150,11 +150,13 @@ void vt_section_processes(FILE *out, const struct vt_report *report)
     print_opening(out, report);
     fputc('\n', out);
     size_t shown = print_table(out, &overview);
-    VT_AUTO_FREE char *key = vt_format("%s in MiB. > is shown below%s.",
-                                       overview.is_live ? "Sizes" : "Peaks",
-                                       report->other_warnings.count ? "; ! has warnings" : "");
+    VT_AUTO_FREE char *key =
+        vt_format("%s in MiB. > is shown below%s.", overview.is_live ? "Sizes" : "Peaks",
+                  report->other_warnings.count ? "; ! has warnings" : "");
     if (shown < report->entries.count)
-        vt_append(&key, " The rows are the largest, the median and the smallest of %s; --json "
-                  "lists them all.", vt_number((int64_t)report->entries.count).text);
+        vt_append(&key,
+                  " The rows are the largest, the median and the smallest of %s; --json "
+                  "lists them all.",
+                  vt_number((int64_t)report->entries.count).text);
     vt_paragraph(out, VT_DIM, 0, "%s", key);
 }

@@ -19,7 +19,8 @@ void vt_section_card(FILE *out, const struct vt_report_moment *at);
 void vt_section_timeline(FILE *out, const struct vt_report_entry *entry);
 void vt_section_steps(FILE *out, const struct vt_report_entry *entry);
 /* The few largest rows of each grouping. */
-void vt_section_holders(FILE *out, const struct vt_holders groupings[VT_BY_COUNT], const char *heading);
+void vt_section_holders(FILE *out, const struct vt_holders groupings[VT_BY_COUNT],
+                        const char *heading);
 
 void vt_section_shares(FILE *out, const struct vt_shares *shares, int indent);
 void vt_section_failures(FILE *out, const struct vt_report_entry *entry);

@@ -68,8 +68,8 @@ static struct vt_error *parse_tolerance(const char *text, struct tolerance *tole
         tolerance->share = percent / 100;
     else if (!vt_size_parse(text, &tolerance->bytes) ||
              (percent > 0 && tolerance->bytes < SMALLEST_BLOCK))
-        return vt_errorf("--tolerance takes a percentage such as 5%% or a size such as 64M, not '%s'",
-                         text);
+        return vt_errorf(
+            "--tolerance takes a percentage such as 5%% or a size such as 64M, not '%s'", text);
     return NULL;
 }
 
@@ -175,7 +175,8 @@ struct vt_error *vt_check_init(struct vt_check *check, const struct vt_check_req
     if (request->tolerance && !request->baseline)
         return vt_errorf("--tolerance applies only to --baseline");
     struct tolerance tolerance;
-    VT_TRY(parse_tolerance(request->tolerance ? request->tolerance : DEFAULT_TOLERANCE, &tolerance));
+    VT_TRY(
+        parse_tolerance(request->tolerance ? request->tolerance : DEFAULT_TOLERANCE, &tolerance));
     VT_TRY(vt_report_init_path(&check->report, request->run, &(struct vt_report_options){0}));
     VT_TRY(choose_metric(check, request->metric));
     VT_TRY(check_readable(&check->report, check->metric));

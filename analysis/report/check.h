@@ -4,7 +4,13 @@
 
 #include "analysis/report/report.h"
 
-enum vt_peak { VT_PEAK_ALLOCATED, VT_PEAK_RESERVED, VT_PEAK_PROCESS, VT_PEAK_DRIVER, VT_PEAK_COUNT };
+enum vt_peak {
+    VT_PEAK_ALLOCATED,
+    VT_PEAK_RESERVED,
+    VT_PEAK_PROCESS,
+    VT_PEAK_DRIVER,
+    VT_PEAK_COUNT
+};
 
 const char *vt_peak_name(enum vt_peak metric); /* "allocated"... */
 

@@ -133,8 +133,8 @@ struct vt_error *vt_watch_update(struct vt_watch *watch)
 {
     struct vt_report *report = &watch->report;
     if (!report->path)
-        *report = (struct vt_report){.path = vt_strdup(watch->path),
-                                     .moment = vt_strdup(VT_MOMENT_NOW)};
+        *report =
+            (struct vt_report){.path = vt_strdup(watch->path), .moment = vt_strdup(VT_MOMENT_NOW)};
     VT_TRY(find_files(watch));
     watch->changed = false;
     watch->ended = watch->files.count > 0;
