@@ -9,3 +9,5 @@ foreach(source IN LISTS unit_tests)
     target_link_libraries(${name} PRIVATE vt_analysis "${VT_CMOCKA_LIBRARY}")
     add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}")
 endforeach()
+
+add_subdirectory(fake_cuda)

@@ -1,0 +1,100 @@
+/* libtorch_cuda.so: calls the allocator through its vtable, as PyTorch's operators do. */
+#include "tests/fake_cuda/clients/cudnn_client.h"
+#include "tests/fake_cuda/torch/abi.h"
+#include "tests/fake_cuda/torch/torch.h"
+
+struct request {
+    enum { TENSOR, RAW, RAW_ON_STREAM } route;
+    int64_t bytes;
+    cudaStream_t stream;
+    struct data_ptr result;
+};
+
+static void ask(void *argument)
+{
+    struct request *request = argument;
+    const struct allocator_vtable *methods = allocator->vtable;
+    if (request->route == TENSOR)
+        methods->allocate(&request->result, allocator, request->bytes);
+    else if (request->route == RAW)
+        request->result.data = methods->raw_alloc(allocator, request->bytes);
+    else
+        request->result.data =
+            methods->raw_alloc_with_stream(allocator, request->bytes, request->stream);
+}
+
+/* PyTorch starts CUDA before it first calls the allocator. */
+static int8_t device(void)
+{
+    return current_stream(-1).device.index;
+}
+
+static void *try_request(struct request request)
+{
+    device();
+    return fake_try(ask, &request) ? request.result.data : NULL;
+}
+
+void *torch_alloc(int64_t bytes)
+{
+    return try_request((struct request){TENSOR, .bytes = bytes});
+}
+
+void *torch_raw_alloc(int64_t bytes)
+{
+    return try_request((struct request){RAW, .bytes = bytes});
+}
+
+void *torch_raw_alloc_on(int64_t bytes, cudaStream_t stream)
+{
+    return try_request((struct request){RAW_ON_STREAM, .bytes = bytes, .stream = stream});
+}
+
+void torch_free(void *address)
+{
+    allocator->vtable->raw_delete(allocator, address);
+}
+
+void torch_empty_cache(void)
+{
+    allocator->vtable->empty_cache(allocator, (struct pool_id){0});
+}
+
+void torch_set_limit(int64_t bytes)
+{
+    int8_t index = device();
+    allocator->vtable->set_memory_fraction(allocator, (double)bytes / fake_options.memory, index);
+}
+
+void torch_record_stream(void *address, cudaStream_t stream)
+{
+    allocator->vtable->record_stream(allocator, &(struct data_ptr){.data = address},
+                                     stream_of_handle(stream));
+}
+
+void torch_begin_pool(int64_t pool)
+{
+    int8_t index = device();
+    void *filter[4] = {0};
+    allocator->vtable->begin_allocate_to_pool(allocator, index, (struct pool_id){.graph = pool},
+                                              filter);
+}
+
+void torch_end_pool(int64_t pool)
+{
+    allocator->vtable->end_allocate_to_pool(allocator, device(), (struct pool_id){.graph = pool});
+}
+
+void torch_release_pool(int64_t pool)
+{
+    allocator->vtable->release_pool(allocator, device(), (struct pool_id){.graph = pool});
+}
+
+void torch_launch(const char *kernel)
+{
+    struct c10_stream stream = current_stream(-1);
+    dim3 one = {1, 1, 1};
+    cudaLaunchKernel(fake_kernel(kernel, FAKE_PAGE, 0), one, one, NULL, 0, stream_handle(&stream));
+}
+
+const struct client_memory client_memory = {torch_alloc, torch_free, torch_empty_cache};
