@@ -65,6 +65,7 @@ for job in "${@:-build}"; do
     test)
         install_packages "${build_packages[@]}" "${test_packages[@]}"
         install_python_tools
+        .venv/bin/python scripts/install_pythons.py .venv/pythons
         install_browser
         ;;
     lint)
