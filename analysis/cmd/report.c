@@ -1,6 +1,7 @@
 /* vramtrace report */
 #include "analysis/cmd/commands.h"
 #include "analysis/render/render.h"
+#include "analysis/web/page.h"
 
 static struct vt_error *run_report(struct vt_arguments *arguments)
 {
@@ -8,6 +9,8 @@ static struct vt_error *run_report(struct vt_arguments *arguments)
                                         .device = vt_option_text(arguments, "device")};
     VT_CLEANUP(vt_report_deinit) struct vt_report report = {0};
     VT_TRY(vt_report_init_path(&report, arguments->operands[0], &options));
+    if (vt_option_text(arguments, "html"))
+        VT_TRY(vt_page_write_report(vt_option_text(arguments, "html"), &report));
     if (vt_option_text(arguments, "json")) {
         vt_render_report_json(&(struct vt_json){.out = stdout}, NULL, &report);
     } else {
@@ -20,7 +23,7 @@ static struct vt_error *run_report(struct vt_arguments *arguments)
 
 VT_COMMAND(report, 3) = {
     .name = "report",
-    .usage = "RUN [--at MOMENT]",
+    .usage = "RUN [--at MOMENT] [--html FILE]",
     .summary = "Say where a run's GPU memory went, and what to do about it",
     .description = "Gives the answer in a sentence, then a ledger that adds up to nvidia-smi's "
                    "figure, a timeline, the steps, who holds the memory, and the findings. Of "
@@ -28,12 +31,14 @@ VT_COMMAND(report, 3) = {
                    "give its file as RUN.",
     .examples = (const char *const[]){"vramtrace report vramtrace-out/run-1",
                                       "vramtrace report vramtrace-out/run-1 --at oom",
+                                      "vramtrace report vramtrace-out/run-1 --html report.html",
                                       "vramtrace report vramtrace-out/run-1 --at step:2 --json",
                                       NULL},
     .options =
         (const struct vt_option[]){
             {"at", 0, "MOMENT", "the moment of the ledger and the holders (default: peak)"},
             {"device", 0, "N", "only the GPU with this CUDA ordinal"},
+            {"html", 0, "FILE", "also write one page that works offline"},
             {"json", 0, NULL, "print JSON"},
             {0},
         },

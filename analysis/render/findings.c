@@ -70,17 +70,21 @@ void vt_section_findings(FILE *out, const struct vt_report *report)
         print_other_warning(out, other);
 }
 
+void vt_section_advice_item(FILE *out, size_t index, const struct vt_advice *advice)
+{
+    if (index == 0)
+        vt_section_heading(out, "What to do");
+    vt_paragraph(out, VT_PLAIN, VT_SECTION_INDENT, "%zu. %s", index + 1, advice->text);
+    if (advice->command) {
+        vt_line(out, VT_DIM, TEXT_INDENT, "Prove it:");
+        vt_line(out, VT_GOOD, TEXT_INDENT, "%s", advice->command);
+    }
+}
+
 void vt_section_advice(FILE *out, const struct vt_report *report)
 {
     const struct vt_advice *picked[VT_REPORT_ADVICE];
     size_t count = vt_report_advice(report, picked);
-    if (count > 0)
-        vt_section_heading(out, "What to do");
-    for (size_t i = 0; i < count; i++) {
-        vt_paragraph(out, VT_PLAIN, VT_SECTION_INDENT, "%zu. %s", i + 1, picked[i]->text);
-        if (picked[i]->command) {
-            vt_line(out, VT_DIM, TEXT_INDENT, "Prove it:");
-            vt_line(out, VT_GOOD, TEXT_INDENT, "%s", picked[i]->command);
-        }
-    }
+    for (size_t i = 0; i < count; i++)
+        vt_section_advice_item(out, i, picked[i]);
 }

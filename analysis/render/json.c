@@ -115,6 +115,16 @@ static void write_shares(struct vt_json *json, const char *key, const struct vt_
     vt_json_end_array(json);
 }
 
+void vt_render_advice_json(struct vt_json *json, const struct vt_advice *advice)
+{
+    vt_json_begin_object(json, NULL);
+    vt_json_text(json, "text", advice->text);
+    vt_json_int(json, "saves", advice->saves);
+    vt_json_text(json, "basis", advice->replayed ? "predicted" : "derived");
+    vt_json_text(json, "command", advice->command);
+    vt_json_end_object(json);
+}
+
 static void write_finding(struct vt_json *json, const struct vt_finding *finding)
 {
     vt_json_begin_object(json, NULL);
@@ -125,14 +135,8 @@ static void write_finding(struct vt_json *json, const struct vt_finding *finding
     vt_json_text(json, "line", finding->line);
     write_shares(json, "evidence", &finding->evidence);
     vt_json_begin_array(json, "advice");
-    VT_FOR_EACH (advice, &finding->advice) {
-        vt_json_begin_object(json, NULL);
-        vt_json_text(json, "text", advice->text);
-        vt_json_int(json, "saves", advice->saves);
-        vt_json_text(json, "basis", advice->replayed ? "predicted" : "derived");
-        vt_json_text(json, "command", advice->command);
-        vt_json_end_object(json);
-    }
+    VT_FOR_EACH (advice, &finding->advice)
+        vt_render_advice_json(json, advice);
     vt_json_end_array(json);
     vt_json_end_object(json);
 }

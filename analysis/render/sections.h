@@ -25,6 +25,8 @@ void vt_section_holders(FILE *out, const struct vt_holders groupings[VT_BY_COUNT
 void vt_section_shares(FILE *out, const struct vt_shares *shares, int indent);
 void vt_section_failures(FILE *out, const struct vt_report_entry *entry);
 void vt_section_findings(FILE *out, const struct vt_report *report);
+/* The first item brings the heading. */
+void vt_section_advice_item(FILE *out, size_t index, const struct vt_advice *advice);
 void vt_section_advice(FILE *out, const struct vt_report *report);
 
 #endif

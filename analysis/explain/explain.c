@@ -1,0 +1,175 @@
+#include "analysis/explain/explain.h"
+
+#include <inttypes.h>
+
+#include "analysis/base/text.h"
+#include "analysis/explain/notes.h"
+#include "analysis/explain/verdict.h"
+#include "analysis/findings/advice.h"
+
+#define MAX_ADVICE 3
+
+static int compare_profiles(const void *a, const void *b)
+{
+    const struct vt_profile *first = a, *second = b;
+    int64_t left = vt_profile_batch(first), right = vt_profile_batch(second);
+    int order =
+        vt_compare(left == VT_NULL ? INT64_MAX : left, right == VT_NULL ? INT64_MAX : right);
+    return order ? order : vt_compare(first->run - second->run, 0);
+}
+
+static bool outranks(const struct vt_comparison *first, const struct vt_comparison *second)
+{
+    if (first->verdict != second->verdict)
+        return first->verdict > second->verdict;
+    if (first->verdict == VT_VERDICT_INCOMPLETE || first->verdict == VT_VERDICT_UNKNOWN)
+        return false;
+    if ((first->metric == VT_METRIC_STEADY_RESERVED) !=
+        (second->metric == VT_METRIC_STEADY_RESERVED))
+        return first->metric == VT_METRIC_STEADY_RESERVED;
+    return imaxabs(first->differences[first->metric].bytes) >
+           imaxabs(second->differences[second->metric].bytes);
+}
+
+static size_t count_verdicts(const struct vt_explanation *explanation, enum vt_verdict verdict)
+{
+    size_t count = 0;
+    VT_FOR_EACH (comparison, &explanation->comparisons)
+        count += comparison->verdict == verdict;
+    return count;
+}
+
+/* How far from the smallest batch memory does nothing but grow; NULL if it does not at all. */
+static char *describe_growth(const struct vt_explanation *explanation)
+{
+    const struct vt_profile *first = explanation->profiles.items;
+    const struct vt_comparison *last = NULL;
+    VT_FOR_EACH (comparison, &explanation->comparisons) {
+        if (comparison->verdict == VT_VERDICT_GROWTH)
+            last = comparison;
+        else if (comparison->verdict != VT_VERDICT_SAME)
+            break;
+    }
+    if (!last || first->measures[last->metric].bytes == VT_NULL)
+        return NULL;
+    return vt_growth_describe(first, last->to, last->metric);
+}
+
+static void append_failures(char **text, const struct vt_explanation *explanation)
+{
+    VT_AUTO_FREE char *names = NULL;
+    VT_FOR_EACH (profile, &explanation->profiles)
+        if (profile->failure)
+            vt_append(&names, "%s%s", names ? ", " : "", profile->name);
+    if (names)
+        vt_append(text, "%s%s ran out of memory.", *text ? " " : "", vt_capitalize(names));
+}
+
+static char *compose_answer(const struct vt_explanation *explanation)
+{
+    const struct vt_comparison *lead = explanation->lead;
+    char *text = NULL;
+    if (!lead)
+        text = vt_strdup("There is only one run, so there is nothing to compare it with.");
+    else if (lead->verdict == VT_VERDICT_GROWTH || lead->verdict == VT_VERDICT_INCOMPLETE)
+        text = describe_growth(explanation);
+    if (!text)
+        text = vt_strdup(lead->text);
+    else if (lead && lead->verdict == VT_VERDICT_INCOMPLETE)
+        vt_append(&text, " %s", lead->text);
+
+    size_t inversions = count_verdicts(explanation, VT_VERDICT_INVERSION);
+    if (inversions > 1)
+        vt_append(&text, " Memory falls as the batch grows in %zu places.", inversions);
+    if (!lead || lead->verdict != VT_VERDICT_INCOMPLETE)
+        append_failures(&text, explanation);
+    return text;
+}
+
+static void add_advice(struct vt_explanation *explanation, const struct vt_profile *profile,
+                       const struct vt_advice *advice)
+{
+    if (explanation->advice.count == MAX_ADVICE)
+        return;
+    struct vt_advice *copy = VT_PUSH(&explanation->advice);
+    *copy = *advice;
+    copy->text = vt_capitalize(vt_format("%s: %s", profile->where, advice->text));
+    copy->command = vt_strdup(advice->command);
+}
+
+static int compare_advice(const void *a, const void *b)
+{
+    const struct vt_advice *first = a, *second = b;
+    return vt_compare(second->saves, first->saves);
+}
+
+static void advise_by_replay(struct vt_explanation *explanation, const struct vt_profile *profile)
+{
+    VT_CLEANUP(vt_adviser_deinit)
+    struct vt_adviser adviser = {.recording = profile->recording, .device = profile->device};
+    struct vt_advice tried[2];
+    size_t count = vt_advise_settings(&adviser, &tried[0]);
+    count += vt_advise_benchmark_off(&adviser, &tried[count]);
+    vt_sort(tried, count, sizeof *tried, compare_advice);
+    for (size_t i = 0; i < count; i++) {
+        add_advice(explanation, profile, &tried[i]);
+        vt_advice_deinit(&tried[i]);
+    }
+}
+
+/* Advises the smallest batch that failed, and the run that stands out or else the largest. */
+static void advise(struct vt_explanation *explanation)
+{
+    const struct vt_profile *failed = NULL, *largest = NULL;
+    VT_FOR_EACH (profile, &explanation->profiles) {
+        if (!profile->failure)
+            largest = profile;
+        else if (!failed)
+            failed = profile;
+    }
+    if (failed && failed->failure->advice.count > 0)
+        add_advice(explanation, failed, failed->failure->advice.items);
+    if (explanation->lead && vt_comparison_has_story(explanation->lead))
+        advise_by_replay(explanation, explanation->lead->heavier);
+    else if (largest)
+        advise_by_replay(explanation, largest);
+}
+
+struct vt_error *vt_explanation_init(struct vt_explanation *explanation, const struct vt_runs *runs)
+{
+    *explanation = (struct vt_explanation){0};
+    VT_FOR_EACH (run, &runs->list)
+        VT_TRY(vt_profile_init(VT_PUSH(&explanation->profiles), run));
+    if (explanation->profiles.count == 0)
+        return vt_errorf("there is no run to explain");
+    VT_SORT(&explanation->profiles, compare_profiles);
+    vt_profiles_name(explanation->profiles.items, explanation->profiles.count);
+
+    for (size_t i = 1; i < explanation->profiles.count; i++)
+        vt_comparison_init(VT_PUSH(&explanation->comparisons), &explanation->profiles.items[i - 1],
+                           &explanation->profiles.items[i]);
+    VT_FOR_EACH (comparison, &explanation->comparisons)
+        if (!explanation->lead || outranks(comparison, explanation->lead))
+            explanation->lead = comparison;
+    explanation->answer = compose_answer(explanation);
+    vt_explanation_add_notes(explanation);
+    advise(explanation);
+    return NULL;
+}
+
+void vt_explanation_deinit(struct vt_explanation *explanation)
+{
+    VT_FOR_EACH (advice, &explanation->advice)
+        vt_advice_deinit(advice);
+    VT_FOR_EACH (note, &explanation->notes)
+        free(*note);
+    VT_FOR_EACH (comparison, &explanation->comparisons)
+        vt_comparison_deinit(comparison);
+    VT_FOR_EACH (profile, &explanation->profiles)
+        vt_profile_deinit(profile);
+    free(explanation->advice.items);
+    free(explanation->notes.items);
+    free(explanation->comparisons.items);
+    free(explanation->profiles.items);
+    free(explanation->answer);
+}

@@ -1,0 +1,23 @@
+/* Why the memory of several runs differs. One model feeds the text, the JSON and the page. */
+#ifndef VT_EXPLAIN_EXPLAIN_H
+#define VT_EXPLAIN_EXPLAIN_H
+
+#include "analysis/explain/comparison.h"
+
+/* It keeps each run's main recording open, and borrows the vt_runs that it was made from. */
+struct vt_explanation {
+    VT_ARRAY(struct vt_profile) profiles;       /* by rising batch size; unknown sizes last */
+    VT_ARRAY(struct vt_comparison) comparisons; /* item i compares profiles i and i + 1 */
+    const struct vt_comparison *lead;           /* the one that the answer is about, or NULL */
+    char *answer;
+    VT_ARRAY(char *) notes;            /* start-up spikes, and what a recording could not show */
+    VT_ARRAY(struct vt_advice) advice; /* best first */
+};
+
+/* Takes one run or more, with those that ran out of memory or crashed. Deinit the explanation even
+ * if it fails. */
+struct vt_error *vt_explanation_init(struct vt_explanation *explanation,
+                                     const struct vt_runs *runs);
+void vt_explanation_deinit(struct vt_explanation *explanation);
+
+#endif

@@ -1,0 +1,153 @@
+#include "analysis/explain/groups.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "analysis/base/text.h"
+
+#define MAX_GROUPS 3
+#define MAX_CANDIDATES 200 /* openings of one run; the search is quadratic in them */
+#define SIZE_TOLERANCE 0.04
+
+/* The openings of one run that no group has taken yet. */
+struct pool {
+    const struct vt_profile *profile;
+    enum vt_metric metric;
+    const struct vt_opening *items[MAX_CANDIDATES];
+    size_t count;
+};
+
+int64_t vt_opening_bytes(const struct vt_opening *opening, enum vt_metric metric)
+{
+    return metric == VT_METRIC_STEADY_RESERVED ? opening->steady_bytes : opening->peak_bytes;
+}
+
+static void pool_init(struct pool *pool, const struct vt_profile *profile, enum vt_metric metric,
+                      enum vt_cause cause)
+{
+    *pool = (struct pool){.profile = profile, .metric = metric};
+    VT_FOR_EACH (opening, &profile->openings.list)
+        if (opening->cause == cause && vt_opening_bytes(opening, metric) > 0 &&
+            pool->count < MAX_CANDIDATES)
+            pool->items[pool->count++] = opening;
+}
+
+static bool is_near(const struct pool *pool, size_t index, double size)
+{
+    double ratio = (double)vt_opening_bytes(pool->items[index], pool->metric) / size;
+    return ratio >= 1 - SIZE_TOLERANCE && ratio <= 1 + SIZE_TOLERANCE;
+}
+
+static int64_t bytes_near(const struct pool *pool, double size)
+{
+    int64_t bytes = 0;
+    for (size_t i = 0; i < pool->count; i++)
+        if (is_near(pool, i, size))
+            bytes += vt_opening_bytes(pool->items[i], pool->metric);
+    return bytes;
+}
+
+/* What a size of the heavier run is in the lighter one. Weights keep their size, and activations
+ * and most workspaces scale with the batch. */
+static double counterpart(const struct pool *lighter, double size, double scale)
+{
+    return bytes_near(lighter, size * scale) > 0 ? size * scale : size;
+}
+
+static int compare_times(const void *a, const void *b)
+{
+    const struct vt_opening *const *first = a, *const *second = b;
+    return vt_compare((*first)->segment_id, (*second)->segment_id);
+}
+
+static void take(struct vt_group_side *side, struct pool *pool, double size)
+{
+    *side = (struct vt_group_side){.profile = pool->profile, .bytes = bytes_near(pool, size)};
+    size_t kept = 0;
+    for (size_t i = 0; i < pool->count; i++) {
+        if (is_near(pool, i, size))
+            *VT_PUSH(&side->members) = pool->items[i];
+        else
+            pool->items[kept++] = pool->items[i];
+    }
+    pool->count = kept;
+    VT_SORT(&side->members, compare_times);
+}
+
+static struct vt_label typical_size(const struct vt_group_side *side)
+{
+    return vt_size(side->bytes / (int64_t)side->members.count);
+}
+
+static char *describe(const struct vt_group *group, enum vt_cause cause)
+{
+    const struct vt_group_side *heavier = &group->heavier, *lighter = &group->lighter;
+    char *text = vt_format("%s, ", heavier->profile->where);
+    vt_capitalize(text);
+    if (heavier->members.count == 1)
+        vt_append(&text, "one segment of %s was", typical_size(heavier).text);
+    else
+        vt_append(&text, "%zu segments of about %s were", heavier->members.count,
+                  typical_size(heavier).text);
+    vt_append(&text, " opened for %s; %s, ", vt_cause_noun(cause), lighter->profile->where);
+    if (lighter->members.count == 0)
+        vt_append(&text, "none like %s.", heavier->members.count == 1 ? "it" : "them");
+    else if (lighter->members.count == 1)
+        vt_append(&text, "one of %s.", typical_size(lighter).text);
+    else
+        vt_append(&text, "%zu of about %s.", lighter->members.count, typical_size(lighter).text);
+    return text;
+}
+
+/* The size whose group gives the heavier run the largest excess. */
+static int64_t best_size(const struct pool *heavier, const struct pool *lighter, double scale,
+                         double *best)
+{
+    int64_t most = 0;
+    for (size_t i = 0; i < heavier->count; i++) {
+        double size = (double)vt_opening_bytes(heavier->items[i], heavier->metric);
+        int64_t excess =
+            bytes_near(heavier, size) - bytes_near(lighter, counterpart(lighter, size, scale));
+        if (excess > most) {
+            most = excess;
+            *best = size;
+        }
+    }
+    return most;
+}
+
+void vt_groups_init(struct vt_groups *groups, const struct vt_profile *heavier,
+                    const struct vt_profile *lighter, enum vt_metric metric, enum vt_cause cause)
+{
+    *groups = (struct vt_groups){0};
+    struct pool more, fewer;
+    pool_init(&more, heavier, metric, cause);
+    pool_init(&fewer, lighter, metric, cause);
+    int64_t from = vt_profile_batch(heavier), to = vt_profile_batch(lighter);
+    double scale = from > 0 && to > 0 ? (double)to / (double)from : 1;
+    int64_t wanted =
+        heavier->measures[metric].parts[cause] - lighter->measures[metric].parts[cause];
+
+    /* Stop once most of the cause is accounted for. */
+    for (int64_t left = wanted; left > wanted / 4 && groups->list.count < MAX_GROUPS;) {
+        double size = 0;
+        int64_t excess = best_size(&more, &fewer, scale, &size);
+        if (excess == 0)
+            break;
+        struct vt_group *group = VT_PUSH(&groups->list);
+        take(&group->lighter, &fewer, counterpart(&fewer, size, scale));
+        take(&group->heavier, &more, size);
+        group->text = describe(group, cause);
+        left -= excess;
+    }
+}
+
+void vt_groups_deinit(struct vt_groups *groups)
+{
+    VT_FOR_EACH (group, &groups->list) {
+        free(group->heavier.members.items);
+        free(group->lighter.members.items);
+        free(group->text);
+    }
+    free(groups->list.items);
+}

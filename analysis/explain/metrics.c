@@ -1,0 +1,206 @@
+#include "analysis/explain/metrics.h"
+
+#include "analysis/explain/openings.h"
+#include "analysis/recording/describe.h"
+#include "analysis/recording/moment.h"
+#include "analysis/recording/query.h"
+
+extern const char vt_sql_trial_allocations[];
+
+static const struct {
+    const char *key, *name, *subject;
+} metrics[VT_METRIC_COUNT] = {
+    {"peak_allocated", "peak allocated", "peak allocated memory"},
+    {"peak_reserved", "peak reserved", "peak reserved memory"},
+    {"steady_reserved", "reserved in steady steps", "reserved memory in steady steps"},
+    {"peak_driver", "peak of driver allocations", "the peak of driver allocations"},
+    {"peak_process", "peak in nvidia-smi", "the peak in nvidia-smi"},
+};
+
+const char *vt_metric_key(enum vt_metric metric)
+{
+    return metrics[metric].key;
+}
+
+const char *vt_metric_name(enum vt_metric metric)
+{
+    return metrics[metric].name;
+}
+
+const char *vt_metric_subject(enum vt_metric metric)
+{
+    return metrics[metric].subject;
+}
+
+/* Counts the bytes, and gives the place for their description if they are the largest so far. */
+static char **add(struct vt_measure *measure, enum vt_cause cause, int64_t bytes)
+{
+    measure->parts[cause] += bytes;
+    if (bytes <= measure->largest[cause].bytes)
+        return NULL;
+    free(measure->largest[cause].text);
+    measure->largest[cause].text = NULL;
+    measure->largest[cause].bytes = bytes;
+    return &measure->largest[cause].text;
+}
+
+static void add_blocks(struct vt_measure *measure, const struct vt_state *state)
+{
+    VT_FOR_EACH (block, &state->blocks.list) {
+        if (!vt_block_live_at(block, state->time_ns))
+            continue;
+        enum vt_cause cause = vt_block_cause(state->recording, block);
+        char **text = add(measure, cause, block->bytes);
+        if (text)
+            *text = vt_block_describe(state->recording, block);
+        measure->roles[block->role] += cause == VT_CAUSE_TENSORS ? block->bytes : 0;
+    }
+}
+
+static struct vt_error *add_segments(struct vt_measure *measure,
+                                     const struct vt_recording *recording, int device)
+{
+    VT_FOR_EACH (segment, &recording->segments) {
+        struct vt_block block;
+        enum vt_cause cause;
+        if (segment->device != device || !vt_segment_live_at(segment, measure->time_ns))
+            continue;
+        VT_TRY(vt_segment_cause(recording, segment, &block, &cause));
+        measure->in_segments[cause] = true;
+        char **text = add(measure, cause, segment->bytes);
+        if (text && cause != VT_CAUSE_UNTRACED && !segment->expandable)
+            *text = vt_block_describe(recording, &block);
+    }
+    return NULL;
+}
+
+static char *describe_owner(const char *owner, const char *detail)
+{
+    return detail ? vt_format("%s (%s)", owner, detail) : vt_strdup(owner);
+}
+
+static void add_allocations(struct vt_measure *measure, const struct vt_state *state)
+{
+    VT_FOR_EACH (allocation, &state->allocations) {
+        const struct vt_account *account =
+            &state->recording->accounts.items[allocation->account_id];
+        if (allocation->account_id == 0)
+            continue;
+        char **text =
+            add(measure, (enum vt_cause)vt_account_category(account), allocation->charged);
+        if (text)
+            *text = describe_owner(account->owner, account->detail);
+    }
+}
+
+/* Segments stand for the rows that PyTorch's blocks and cache have in the ledger. */
+static struct vt_error *add_ledger(struct vt_measure *measure, const struct vt_state *state)
+{
+    VT_CLEANUP(vt_ledger_deinit) struct vt_ledger ledger;
+    VT_TRY(vt_ledger_init(&ledger, state));
+    measure->parts[VT_CAUSE_WORKSPACE] +=
+        ledger.totals[VT_CATEGORY_TENSORS] + ledger.totals[VT_CATEGORY_WORKSPACE] +
+        ledger.totals[VT_CATEGORY_CACHE] - vt_max(state->reserved, 0);
+    VT_FOR_EACH (row, &ledger.rows) {
+        if (row->category <= VT_CATEGORY_CACHE || row->category == VT_CATEGORY_UNATTRIBUTED)
+            continue;
+        char **text = add(measure, (enum vt_cause)row->category, row->bytes);
+        if (text)
+            *text = describe_owner(row->owner, row->detail);
+    }
+    return NULL;
+}
+
+/* Outside PyTorch a trial buffer is a driver allocation, which the ledger files by its owner. */
+static struct vt_error *move_trials(struct vt_measure *measure, const struct vt_state *state)
+{
+    const struct vt_recording *recording = state->recording;
+    if (recording->searches.count == 0)
+        return NULL;
+    struct vt_query query;
+    vt_query_begin(&query, recording, vt_sql_trial_allocations);
+    vt_query_bind(&query, 1, state->device->id);
+    vt_query_bind(&query, 2, state->time_ns);
+    while (vt_query_next(&query)) {
+        uint32_t account_id = vt_query_id(&query, 0, recording->accounts.count);
+        int64_t bytes = vt_query_size(&query, 1);
+        uint32_t operation_id = vt_query_id(&query, 2, recording->operations.count);
+        if (account_id == 0)
+            continue;
+        measure->parts[vt_account_category(&recording->accounts.items[account_id])] -= bytes;
+        char **text = add(measure, VT_CAUSE_BENCHMARK_TRIAL, bytes);
+        VT_AUTO_FREE char *operation = vt_operation_describe(recording, operation_id);
+        if (text)
+            *text = vt_format("trial buffer (%s)", operation);
+    }
+    return vt_query_end(&query);
+}
+
+static struct vt_error *split(struct vt_measure *measure, enum vt_metric metric,
+                              const struct vt_recording *recording, const struct vt_device *device)
+{
+    if (metric != VT_METRIC_PEAK_ALLOCATED)
+        VT_TRY(add_segments(measure, recording, device->id));
+    if (metric == VT_METRIC_PEAK_RESERVED || metric == VT_METRIC_STEADY_RESERVED)
+        return NULL;
+    VT_CLEANUP(vt_state_deinit) struct vt_state state;
+    VT_TRY(vt_state_init(&state, recording, device, measure->time_ns));
+    if (metric == VT_METRIC_PEAK_ALLOCATED) {
+        add_blocks(measure, &state);
+        return NULL;
+    }
+    if (metric == VT_METRIC_PEAK_DRIVER)
+        add_allocations(measure, &state);
+    else
+        VT_TRY(add_ledger(measure, &state));
+    return move_trials(measure, &state);
+}
+
+static struct vt_error *locate(struct vt_measure *measure, enum vt_metric metric,
+                               const struct vt_recording *recording, const struct vt_device *device)
+{
+    const struct vt_step *last =
+        device->steps.count ? &device->steps.items[device->steps.count - 1] : NULL;
+    const int64_t known[VT_METRIC_COUNT][2] = {
+        {device->peak_allocated, device->peak_allocated_ns},
+        {device->peak_reserved, device->peak_reserved_ns},
+        {last ? last->reserved : VT_NULL, last ? last->end_ns : VT_NULL},
+        {device->peak_driver, VT_NULL},
+        {device->peak_process, device->peak_process_ns},
+    };
+    measure->bytes = known[metric][0];
+    measure->time_ns = known[metric][1];
+    if (metric == VT_METRIC_PEAK_DRIVER && measure->bytes != VT_NULL)
+        return vt_driver_peak_time(recording, device, &measure->time_ns);
+    return NULL;
+}
+
+struct vt_error *vt_measure_init(struct vt_measure *measure, enum vt_metric metric,
+                                 const struct vt_recording *recording,
+                                 const struct vt_device *device)
+{
+    *measure = (struct vt_measure){0};
+    VT_TRY(locate(measure, metric, recording, device));
+    if (measure->bytes == VT_NULL)
+        return NULL;
+    if (measure->time_ns != VT_NULL)
+        VT_TRY(split(measure, metric, recording, device));
+    int64_t rest = measure->bytes;
+    for (enum vt_cause cause = 0; cause < VT_CAUSE_COUNT; cause++)
+        rest -= measure->parts[cause];
+    measure->parts[VT_CAUSE_UNATTRIBUTED] += rest;
+    return NULL;
+}
+
+void vt_measure_deinit(struct vt_measure *measure)
+{
+    for (enum vt_cause cause = 0; cause < VT_CAUSE_COUNT; cause++)
+        free(measure->largest[cause].text);
+}
+
+char *vt_part_describe(const struct vt_measure *first, const struct vt_measure *second,
+                       enum vt_cause cause)
+{
+    bool in_segments = first->in_segments[cause] || second->in_segments[cause];
+    return vt_format("%s%s", in_segments ? "segments opened for " : "", vt_cause_noun(cause));
+}

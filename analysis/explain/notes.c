@@ -1,0 +1,137 @@
+#include "analysis/explain/notes.h"
+
+#include <inttypes.h>
+
+#include "analysis/base/text.h"
+
+static bool is_unfinished(const struct vt_profile *profile)
+{
+    return !profile->recording->process.finished && !profile->failure;
+}
+
+static bool is_inexact(const struct vt_profile *profile)
+{
+    return profile->recording->process.dropped_memory_events > 0;
+}
+
+static bool is_thinned(const struct vt_profile *profile)
+{
+    return vt_recording_has(profile->recording, "thinned");
+}
+
+static bool has_many_processes(const struct vt_profile *profile)
+{
+    return profile->run->files.count > 1 || profile->recording->devices.count > 1;
+}
+
+static bool has_inferred_batch(const struct vt_profile *profile)
+{
+    return profile->naming == VT_NAMED_BY_BATCH && profile->recording->process.batch_inferred;
+}
+
+static bool has_inferred_workspaces(const struct vt_profile *profile)
+{
+    const int64_t *parts = profile->measures[VT_METRIC_PEAK_RESERVED].parts;
+    return parts[VT_CAUSE_LIKELY_WORKSPACE] > 0 || parts[VT_CAUSE_LIKELY_TRIAL] > 0;
+}
+
+static bool has_untraced(const struct vt_profile *profile)
+{
+    return profile->measures[VT_METRIC_PEAK_RESERVED].parts[VT_CAUSE_UNTRACED] > 0;
+}
+
+static bool has_no_blocks(const struct vt_profile *profile)
+{
+    return profile->measures[VT_METRIC_PEAK_ALLOCATED].bytes == VT_NULL;
+}
+
+/* One step ends in the middle of start-up: the cache fills again after the searches in it. */
+static bool never_settled(const struct vt_profile *profile)
+{
+    return !profile->failure && profile->measures[VT_METRIC_STEADY_RESERVED].bytes != VT_NULL &&
+           profile->steady_allocated == VT_NULL;
+}
+
+static const struct {
+    bool (*applies)(const struct vt_profile *profile);
+    const char *text;
+} caveats[] = {
+    {is_unfinished, "The process was killed, crashed or still runs, so the recording ends early"},
+    {is_inexact, "Events were dropped, so the figures are not exact"},
+    {never_settled, "The last whole step was still part of start-up, so it may not be steady"},
+    {has_many_processes, "Of several processes or GPUs, the one with the most memory is compared"},
+    {has_inferred_workspaces, "A snapshot has no cuDNN events, so workspaces and trial buffers are "
+                              "inferred from their lifetimes; vramtrace run records them"},
+    {has_untraced, "Some segments were opened by requests that the recording does not hold"},
+    {is_thinned, "The recording was thinned, so the reasons for segments may miss short-lived "
+                 "blocks"},
+    {has_no_blocks, "No PyTorch allocator was seen, so driver allocations are compared"},
+    {has_inferred_batch, "The batch size was inferred from tensor shapes"},
+};
+
+/* One note serves all the runs that it applies to. */
+static void add_caveat(struct vt_explanation *explanation, size_t index)
+{
+    VT_AUTO_FREE char *names = NULL;
+    size_t count = 0;
+    VT_FOR_EACH (profile, &explanation->profiles)
+        if (caveats[index].applies(profile))
+            vt_append(&names, "%s%s", count++ ? ", " : "", profile->name);
+    if (count == explanation->profiles.count)
+        *VT_PUSH(&explanation->notes) = vt_format("%s.", caveats[index].text);
+    else if (count > 0)
+        *VT_PUSH(&explanation->notes) = vt_format("%s (%s).", caveats[index].text, names);
+}
+
+static void add_spike(struct vt_explanation *explanation)
+{
+    const struct vt_profile *worst = NULL;
+    size_t count = 0;
+    VT_FOR_EACH (profile, &explanation->profiles) {
+        count += vt_profile_spike(profile) > 0;
+        if (vt_profile_spike(profile) > (worst ? vt_profile_spike(worst) : 0))
+            worst = profile;
+    }
+    if (!worst)
+        return;
+    const struct vt_measure *peak = &worst->measures[VT_METRIC_PEAK_ALLOCATED];
+    char *text = vt_format(
+        "The peak of %s %s is a start-up spike, not steady need: later steps need %s. It held a "
+        "%s %s.",
+        vt_size(peak->bytes).text, worst->where, vt_size(worst->steady_allocated).text,
+        vt_size(peak->largest[vt_profile_trial_cause(worst)].bytes).text,
+        peak->largest[vt_profile_trial_cause(worst)].text);
+    if (count > 1)
+        vt_append(&text, " %zu of the %zu runs have such a spike.", count,
+                  explanation->profiles.count);
+    *VT_PUSH(&explanation->notes) = text;
+}
+
+static void add_timing(struct vt_explanation *explanation)
+{
+    const struct vt_comparison *lead = explanation->lead;
+    if (!lead || lead->verdict != VT_VERDICT_INVERSION || lead->changes.plans.count == 0 ||
+        lead->heavier->recording->searches.count == 0)
+        return;
+    *VT_PUSH(&explanation->notes) = vt_format(
+        "%zu of %" PRId64 " cuDNN operations run another plan %s than %s. cudnn.benchmark picks "
+        "plans by timing them, so a rerun may differ.",
+        lead->changes.plans.count, lead->changes.shared_operations, lead->heavier->where,
+        lead->lighter->where);
+}
+
+void vt_explanation_add_notes(struct vt_explanation *explanation)
+{
+    VT_FOR_EACH (profile, &explanation->profiles)
+        if (profile->naming == VT_NAMED_BY_NUMBER)
+            *VT_PUSH(&explanation->notes) =
+                vt_capitalize(vt_format("%s is %s", profile->name, profile->run->path));
+    VT_FOR_EACH (profile, &explanation->profiles)
+        if (profile->failure)
+            *VT_PUSH(&explanation->notes) =
+                vt_capitalize(vt_format("%s: %s", profile->name, profile->failure->text));
+    add_spike(explanation);
+    add_timing(explanation);
+    for (size_t i = 0; i < VT_COUNT(caveats); i++)
+        add_caveat(explanation, i);
+}

@@ -1,0 +1,230 @@
+#include "analysis/explain/openings.h"
+
+#include <inttypes.h>
+
+#include "analysis/base/text.h"
+#include "analysis/recording/describe.h"
+
+/* Each reason takes a survey of the whole cache, so only the largest openings get one. */
+#define MAX_TRACED 200
+
+/* The state of one pass over the allocator's history. */
+struct tracer {
+    const struct vt_recording *recording;
+    const struct vt_device *device;
+    struct vt_openings *openings;
+    struct vt_map by_segment; /* segment id -> index of a traced opening */
+    int64_t last_flushes[2];  /* the last before the peak, and before the steady moment */
+    struct vt_events *events;
+};
+
+struct vt_error *vt_segment_cause(const struct vt_recording *recording,
+                                  const struct vt_segment *segment, struct vt_block *block,
+                                  enum vt_cause *cause)
+{
+    bool found = false;
+    if (segment->block_ns != VT_NULL)
+        VT_TRY(vt_block_find(recording, segment->block_ns, block, &found));
+    found = found && !block->preexisting;
+    if (!found)
+        *block = (struct vt_block){0};
+    *cause = found ? vt_block_cause(recording, block) : VT_CAUSE_UNTRACED;
+    return NULL;
+}
+
+static struct vt_error *add_opening(struct tracer *tracer, const struct vt_segment *segment)
+{
+    const struct vt_recording *recording = tracer->recording;
+    const struct vt_step *step = vt_device_step_at(tracer->device, segment->start_ns);
+    struct vt_opening *opening = VT_PUSH(&tracer->openings->list);
+    *opening = (struct vt_opening){
+        .time_ns = segment->start_ns,
+        .segment_id = segment - recording->segments.items,
+        .step = step ? step->number : VT_NULL,
+        .miss = {.largest_free = VT_NULL, .free = VT_NULL},
+    };
+    VT_TRY(vt_segment_cause(recording, segment, &opening->block, &opening->cause));
+    opening->request = opening->cause == VT_CAUSE_UNTRACED
+                           ? vt_strdup("a request that was not recorded")
+                           : vt_block_describe(recording, &opening->block);
+    return NULL;
+}
+
+static int64_t bytes_at(const struct vt_segment *segment, int64_t time_ns)
+{
+    return time_ns != VT_NULL && vt_segment_live_at(segment, time_ns) ? segment->bytes : 0;
+}
+
+static struct vt_error *collect(struct tracer *tracer, int64_t peak_ns, int64_t steady_ns)
+{
+    struct vt_openings *openings = tracer->openings;
+    const struct vt_segment *previous = NULL;
+    VT_FOR_EACH (segment, &tracer->recording->segments) {
+        int64_t peak = bytes_at(segment, peak_ns), steady = bytes_at(segment, steady_ns);
+        if (segment->device != tracer->device->id || (peak == 0 && steady == 0))
+            continue;
+        if (!previous || !segment->expandable || segment->block_ns != previous->block_ns)
+            VT_TRY(add_opening(tracer, segment));
+        openings->list.items[openings->list.count - 1].peak_bytes += peak;
+        openings->list.items[openings->list.count - 1].steady_bytes += steady;
+        previous = segment;
+    }
+    return NULL;
+}
+
+static int compare_openings(const void *a, const void *b)
+{
+    const struct vt_opening *first = a, *second = b;
+    int order = vt_compare(vt_max(second->peak_bytes, second->steady_bytes),
+                           vt_max(first->peak_bytes, first->steady_bytes));
+    return order ? order : vt_compare(first->segment_id, second->segment_id);
+}
+
+static struct vt_opening *traced_opening(const struct tracer *tracer, uint32_t segment_id)
+{
+    int64_t index = vt_map_get(&tracer->by_segment, segment_id, -1);
+    return index < 0 ? NULL : &tracer->openings->list.items[index];
+}
+
+static bool request_freed(const struct vt_opening *opening, int64_t time_ns)
+{
+    return opening->block.end_ns != VT_NULL && opening->block.end_ns <= time_ns;
+}
+
+static int64_t flushes_between(const struct tracer *tracer, int64_t start_ns, int64_t end_ns)
+{
+    int64_t count = 0;
+    VT_FOR_EACH (event, &tracer->recording->allocator_events)
+        count += event->time_ns >= start_ns && event->time_ns <= end_ns &&
+                 vt_flush_name(event, tracer->device->id);
+    return count;
+}
+
+/* A flush gives back only whole segments, so one that has lost its request and still stays is
+ * pinned by blocks that moved in. */
+static void note_survivors(struct tracer *tracer, const struct vt_state *state,
+                           const struct vt_cache *cache, const char *flush)
+{
+    VT_FOR_EACH (cached, &cache->segments) {
+        struct vt_opening *opening = traced_opening(tracer, cached->segment_id);
+        if (!opening || cached->block_count == 0 || !request_freed(opening, state->time_ns) ||
+            tracer->recording->segments.items[cached->segment_id].expandable)
+            continue;
+        VT_AUTO_FREE char *pins = vt_pins_describe(state, cached);
+        opening->flushes = flushes_between(tracer, opening->block.end_ns, state->time_ns);
+        free(opening->survival);
+        opening->survival = vt_format("outlived %s, pinned by %s", flush, pins);
+    }
+}
+
+static void visit(struct tracer *tracer, const struct vt_event *event)
+{
+    struct vt_opening *opening = NULL;
+    const char *flush = NULL;
+    if (event->kind == VT_EVENT_SEGMENT_OPEN)
+        opening = traced_opening(tracer, event->segment - tracer->recording->segments.items);
+    else if (event->kind == VT_EVENT_ALLOCATOR && (event->time_ns == tracer->last_flushes[0] ||
+                                                   event->time_ns == tracer->last_flushes[1]))
+        flush = vt_flush_name(event->allocator, tracer->device->id);
+    if (!opening && !flush)
+        return;
+
+    VT_CLEANUP(vt_state_deinit)
+    struct vt_state state = {
+        .recording = tracer->recording,
+        .device = tracer->device,
+        .time_ns = event->time_ns,
+        .allocated = event->allocated,
+        .reserved = event->reserved,
+    };
+    vt_events_copy_held(tracer->events, &state.blocks);
+    VT_CLEANUP(vt_cache_deinit) struct vt_cache cache = {0};
+    vt_cache_init(&cache, &state, opening ? opening->block.stream_id : 0);
+    if (opening)
+        opening->miss = vt_miss_explain(&state, &cache, event->segment, &opening->block);
+    else
+        note_survivors(tracer, &state, &cache, flush);
+}
+
+static int64_t last_flush(const struct tracer *tracer, int64_t before_ns)
+{
+    int64_t time_ns = VT_NULL;
+    VT_FOR_EACH (event, &tracer->recording->allocator_events)
+        if (event->time_ns <= before_ns && vt_flush_name(event, tracer->device->id))
+            time_ns = event->time_ns;
+    return time_ns;
+}
+
+/* Reads no further than it must: most runs open all their segments in the first steps. */
+static struct vt_error *trace(struct tracer *tracer)
+{
+    int64_t until_ns = vt_max(tracer->last_flushes[0], tracer->last_flushes[1]);
+    for (size_t i = 0; i < tracer->openings->list.count && i < MAX_TRACED; i++) {
+        const struct vt_opening *opening = &tracer->openings->list.items[i];
+        if (opening->cause == VT_CAUSE_UNTRACED)
+            continue;
+        *vt_map_at(&tracer->by_segment, opening->segment_id) = (int64_t)i;
+        until_ns = vt_max(until_ns, opening->time_ns);
+    }
+    if (tracer->by_segment.count == 0)
+        return NULL;
+    VT_TRY(vt_events_create(tracer->recording, tracer->device->id, &tracer->events));
+    for (;;) {
+        struct vt_event event;
+        VT_TRY(vt_events_next(tracer->events, &event));
+        if (event.kind == VT_EVENT_END || event.time_ns > until_ns)
+            return NULL;
+        visit(tracer, &event);
+    }
+}
+
+static void tracer_deinit(struct tracer *tracer)
+{
+    vt_map_deinit(&tracer->by_segment);
+    if (tracer->events)
+        vt_events_destroy(tracer->events);
+}
+
+struct vt_error *vt_openings_init(struct vt_openings *openings,
+                                  const struct vt_recording *recording,
+                                  const struct vt_device *device, int64_t peak_ns,
+                                  int64_t steady_ns)
+{
+    *openings = (struct vt_openings){0};
+    VT_CLEANUP(tracer_deinit)
+    struct tracer tracer = {.recording = recording, .device = device, .openings = openings};
+    tracer.last_flushes[0] = last_flush(&tracer, peak_ns);
+    tracer.last_flushes[1] = last_flush(&tracer, steady_ns);
+    VT_TRY(collect(&tracer, peak_ns, steady_ns));
+    VT_SORT(&openings->list, compare_openings);
+    return trace(&tracer);
+}
+
+void vt_openings_deinit(struct vt_openings *openings)
+{
+    VT_FOR_EACH (opening, &openings->list) {
+        free(opening->request);
+        free(opening->miss.text);
+        free(opening->survival);
+    }
+    free(openings->list.items);
+}
+
+char *vt_opening_when(const struct vt_opening *opening)
+{
+    const char *phase =
+        opening->cause == VT_CAUSE_UNTRACED ? NULL : vt_phase_name(opening->block.phase);
+    char *text = opening->step == VT_NULL ? vt_strdup("outside any step")
+                                          : vt_format("step %" PRId64, opening->step);
+    if (phase)
+        vt_append(&text, " %s", phase);
+    return text;
+}
+
+char *vt_opening_reason(const struct vt_opening *opening)
+{
+    char *text = vt_strdup(opening->miss.text);
+    if (opening->survival)
+        vt_append(&text, "%s%s", text ? "; it " : "", opening->survival);
+    return text;
+}

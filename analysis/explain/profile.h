@@ -1,0 +1,50 @@
+/* What one run contributes to an explanation. */
+#ifndef VT_EXPLAIN_PROFILE_H
+#define VT_EXPLAIN_PROFILE_H
+
+#include "analysis/explain/metrics.h"
+#include "analysis/explain/openings.h"
+#include "analysis/findings/findings.h"
+#include "analysis/recording/run.h"
+
+struct vt_profile {
+    const struct vt_run *run;       /* borrowed */
+    struct vt_recording *recording; /* the process that stands for the run */
+    const struct vt_device *device;
+    char *name;  /* "batch 64", or "run before" where the batch size does not tell runs apart */
+    char *where; /* "at batch 64" or "in run before" */
+    enum { VT_NAMED_BY_BATCH, VT_NAMED_BY_FILE, VT_NAMED_BY_NUMBER } naming;
+    struct vt_measure measures[VT_METRIC_COUNT];
+    struct vt_openings openings;
+    int64_t steady_allocated; /* the peak of the last whole step, unless that was start-up */
+    /* Sums the sizes that tensors asked for in the last step. Runs that agree on it did the same
+     * work. */
+    uint64_t tensor_demand;
+    struct vt_findings findings;      /* only for a run in which a request failed */
+    const struct vt_finding *failure; /* the one that ended the run, or NULL */
+};
+
+/* Leaves the names to vt_profiles_name. Deinit the profile even if it fails. */
+struct vt_error *vt_profile_init(struct vt_profile *profile, const struct vt_run *run);
+void vt_profile_deinit(struct vt_profile *profile);
+
+/* Gives each profile a name that no other has. */
+void vt_profiles_name(struct vt_profile *profiles, size_t count);
+
+/* "finished", "out_of_memory" or "unfinished" */
+const char *vt_profile_status(const struct vt_profile *profile);
+/* The bytes by which a cuDNN search raised the peak above steady need; 0 if it hardly did. */
+int64_t vt_profile_spike(const struct vt_profile *profile);
+
+static inline enum vt_cause vt_profile_trial_cause(const struct vt_profile *profile)
+{
+    return profile->recording->process.from_snapshot ? VT_CAUSE_LIKELY_TRIAL
+                                                     : VT_CAUSE_BENCHMARK_TRIAL;
+}
+
+static inline int64_t vt_profile_batch(const struct vt_profile *profile)
+{
+    return profile->recording->process.batch_size;
+}
+
+#endif

@@ -1,0 +1,182 @@
+#include "analysis/web/history.h"
+
+#include "analysis/base/text.h"
+#include "analysis/explain/misses.h"
+#include "analysis/recording/describe.h"
+#include "analysis/recording/query.h"
+#include "analysis/web/ids.h"
+
+/* Most categories seldom change, so a column holds differences, which are mostly 0. */
+static void write_category(struct vt_json *json, const struct vt_timeline *timeline,
+                           enum vt_category category)
+{
+    int64_t previous = 0;
+    vt_json_begin_array(json, vt_category_name(category));
+    VT_FOR_EACH (point, &timeline->points) {
+        vt_json_int(json, NULL, point->totals[category] - previous);
+        previous = point->totals[category];
+    }
+    vt_json_end_array(json);
+}
+
+static bool same_holders(const struct vt_timeline_holder *a, const struct vt_timeline_holder *b)
+{
+    for (int i = 0; i < VT_TIMELINE_HOLDERS; i++)
+        if (a[i].name != b[i].name || a[i].bytes != b[i].bytes)
+            return false;
+    return true;
+}
+
+/* Each item is [name, bytes, name, bytes...], or 0 for the same as the item before. Only the names
+ * in use are written, so `names` numbers them anew. */
+static void write_holders(struct vt_json *json, const struct vt_timeline *timeline,
+                          enum vt_grouping by, struct vt_id_list *names)
+{
+    const struct vt_timeline_holder *previous = NULL;
+    vt_json_begin_array(json, vt_grouping_name(by));
+    VT_FOR_EACH (point, &timeline->points) {
+        const struct vt_timeline_holder *holders = point->holders[by];
+        if (previous && same_holders(holders, previous)) {
+            vt_json_int(json, NULL, 0);
+            continue;
+        }
+        vt_json_begin_array(json, NULL);
+        for (int i = 0; i < VT_TIMELINE_HOLDERS && holders[i].bytes > 0; i++) {
+            vt_id_list_add(names, holders[i].name);
+            vt_json_int(json, NULL, vt_id_list_number(names, holders[i].name));
+            vt_json_int(json, NULL, holders[i].bytes);
+        }
+        vt_json_end_array(json);
+        previous = holders;
+    }
+    vt_json_end_array(json);
+}
+
+void vt_history_write_timeline(struct vt_json *json, const struct vt_timeline *timeline)
+{
+    vt_json_begin_object(json, "timeline");
+    vt_json_int(json, "end_ns", timeline->end_ns);
+    vt_json_begin_array(json, "times");
+    VT_FOR_EACH (point, &timeline->points)
+        vt_json_int(json, NULL, point->time_ns);
+    vt_json_end_array(json);
+    vt_json_begin_array(json, "sampled"); /* 1 where the totals add up to nvidia-smi's figure */
+    VT_FOR_EACH (point, &timeline->points)
+        vt_json_int(json, NULL, point->process != VT_NULL);
+    vt_json_end_array(json);
+
+    vt_json_begin_object(json, "categories");
+    for (enum vt_category category = 0; category < VT_CATEGORY_COUNT; category++)
+        write_category(json, timeline, category);
+    vt_json_end_object(json);
+
+    VT_CLEANUP(vt_id_list_deinit) struct vt_id_list names = {0};
+    vt_json_begin_object(json, "holders");
+    for (enum vt_grouping by = 0; by < VT_BY_COUNT; by++)
+        write_holders(json, timeline, by, &names);
+    vt_json_end_object(json);
+    vt_json_begin_array(json, "names");
+    VT_FOR_EACH (name, &names.ids)
+        vt_json_text(json, NULL, timeline->names.items[*name]);
+    vt_json_end_array(json);
+    vt_json_end_object(json);
+}
+
+/* Keeps the last item, and others at even strides before it. */
+static bool is_kept(size_t index, size_t count, size_t limit)
+{
+    return (count - 1 - index) % (count / limit + 1) == 0;
+}
+
+static void write_marker(struct vt_json *json, int64_t time_ns, const char *kind, char *text)
+{
+    vt_json_begin_array(json, NULL);
+    vt_json_int(json, NULL, time_ns);
+    vt_json_text(json, NULL, kind);
+    vt_json_text(json, NULL, text);
+    vt_json_end_array(json);
+    free(text);
+}
+
+static void write_searches(struct vt_json *json, const struct vt_recording *recording, int device,
+                           size_t limit)
+{
+    for (size_t i = 0; i < recording->searches.count; i++) {
+        const struct vt_search *search = &recording->searches.items[i];
+        if ((search->device != device && search->device != -1) ||
+            !is_kept(i, recording->searches.count, limit))
+            continue;
+        VT_AUTO_FREE char *operation = vt_operation_describe(recording, search->operation_id);
+        write_marker(json, search->end_ns, "search",
+                     vt_format("Search for the %.120s; trial buffer: %s", operation,
+                               vt_size(search->buffer_bytes).text));
+    }
+}
+
+static void write_flushes(struct vt_json *json, const struct vt_recording *recording, int device,
+                          size_t limit)
+{
+    size_t count = 0, index = 0;
+    VT_FOR_EACH (event, &recording->allocator_events)
+        count += vt_flush_name(event, device) != NULL;
+    VT_FOR_EACH (event, &recording->allocator_events)
+        if (vt_flush_name(event, device) && is_kept(index++, count, limit))
+            write_marker(json, event->time_ns, "flush",
+                         vt_format("Cache emptied by %s", vt_flush_name(event, device)));
+}
+
+static struct vt_error *write_failures(struct vt_json *json, const struct vt_recording *recording,
+                                       int device, size_t limit)
+{
+    struct vt_query query;
+    vt_query_begin(&query, recording,
+                   "SELECT time_ns, bytes FROM allocator_event WHERE kind = 'oom' AND "
+                   "coalesce(device, ?1) = ?1 UNION ALL SELECT start_ns, bytes FROM "
+                   "driver_allocation WHERE status = 2 AND coalesce(device, ?1) = ?1 "
+                   "ORDER BY 1 DESC LIMIT ?2");
+    vt_query_bind(&query, 1, device);
+    vt_query_bind(&query, 2, (int64_t)limit);
+    while (vt_query_next(&query))
+        write_marker(json, vt_query_time(&query, 0), "failure",
+                     vt_format("A request failed: %s", vt_size(vt_query_request(&query, 1)).text));
+    return vt_query_end(&query);
+}
+
+static struct vt_error *write_marks(struct vt_json *json, const struct vt_recording *recording,
+                                    size_t limit)
+{
+    struct vt_query query;
+    vt_query_begin(&query, recording,
+                   "SELECT start_ns, name_id FROM annotation WHERE is_mark LIMIT ?1");
+    vt_query_bind(&query, 1, (int64_t)limit);
+    while (vt_query_next(&query)) {
+        const char *name = recording->names.items[vt_query_id(&query, 1, recording->names.count)];
+        write_marker(json, vt_query_time(&query, 0), "mark",
+                     vt_format("Mark: %.120s", name ? name : ""));
+    }
+    return vt_query_end(&query);
+}
+
+struct vt_error *vt_history_write_events(struct vt_json *json, const struct vt_recording *recording,
+                                         const struct vt_device *device, size_t limit)
+{
+    vt_json_begin_array(json, "steps"); /* [number, start, end] */
+    for (size_t i = 0; i < device->steps.count; i++) {
+        if (!is_kept(i, device->steps.count, limit))
+            continue;
+        vt_json_begin_array(json, NULL);
+        vt_json_int(json, NULL, device->steps.items[i].number);
+        vt_json_int(json, NULL, device->steps.items[i].start_ns);
+        vt_json_int(json, NULL, device->steps.items[i].end_ns);
+        vt_json_end_array(json);
+    }
+    vt_json_end_array(json);
+
+    vt_json_begin_array(json, "markers"); /* [time, kind, text] */
+    write_searches(json, recording, device->id, limit);
+    write_flushes(json, recording, device->id, limit);
+    VT_TRY(write_failures(json, recording, device->id, limit));
+    VT_TRY(write_marks(json, recording, limit));
+    vt_json_end_array(json);
+    return NULL;
+}

@@ -1,0 +1,86 @@
+#include "analysis/web/sources.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "analysis/recording/describe.h"
+
+/* Typical sizes in JSON. */
+#define SITE_BYTES 100
+#define STACK_BYTES 12
+#define FRAME_BYTES 60
+
+void vt_sources_deinit(struct vt_sources *sources)
+{
+    vt_id_list_deinit(&sources->sites);
+    vt_id_list_deinit(&sources->stacks);
+    vt_id_list_deinit(&sources->frames);
+}
+
+uint32_t vt_sources_add_stack(struct vt_sources *sources, uint32_t stack_id)
+{
+    const struct vt_stack *stacks = sources->recording->stacks.items;
+    for (uint32_t id = stack_id; vt_id_list_add(&sources->stacks, id); id = stacks[id].parent_id)
+        sources->bytes +=
+            STACK_BYTES + vt_id_list_add(&sources->frames, stacks[id].frame_id) * FRAME_BYTES;
+    return vt_id_list_number(&sources->stacks, stack_id);
+}
+
+uint32_t vt_sources_add_site(struct vt_sources *sources, uint32_t site_id)
+{
+    sources->bytes += vt_id_list_add(&sources->sites, site_id) * SITE_BYTES;
+    return vt_id_list_number(&sources->sites, site_id);
+}
+
+static const char *last_component(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+static char *frame_label(const struct vt_frame *frame)
+{
+    const char *place = frame->file ? frame->file : frame->binary;
+    char *label = vt_format("%.120s", frame->function ? frame->function : "?");
+    if (place)
+        vt_append(&label, " %.80s", last_component(place));
+    if (frame->file && frame->line != VT_NULL)
+        vt_append(&label, ":%" PRId64, frame->line);
+    return label;
+}
+
+void vt_sources_write(struct vt_json *json, const struct vt_sources *sources)
+{
+    const struct vt_recording *recording = sources->recording;
+    vt_json_begin_array(json, "sites");
+    VT_FOR_EACH (id, &sources->sites.ids) {
+        VT_AUTO_FREE char *line = vt_site_line(recording, *id);
+        vt_json_begin_object(json, NULL);
+        vt_json_text(json, "module", vt_site_module(recording, *id));
+        vt_json_text(json, "op", vt_site_op(recording, *id));
+        vt_json_text(json, "line", line);
+        vt_json_end_object(json);
+    }
+    vt_json_end_array(json);
+
+    vt_json_begin_array(json, "stacks"); /* [parent, frame] */
+    VT_FOR_EACH (id, &sources->stacks.ids) {
+        vt_json_begin_array(json, NULL);
+        vt_json_int(json, NULL,
+                    vt_id_list_number(&sources->stacks, recording->stacks.items[*id].parent_id));
+        vt_json_int(json, NULL,
+                    vt_id_list_number(&sources->frames, recording->stacks.items[*id].frame_id));
+        vt_json_end_array(json);
+    }
+    vt_json_end_array(json);
+
+    vt_json_begin_array(json, "frames"); /* [label, is the user's] */
+    VT_FOR_EACH (id, &sources->frames.ids) {
+        VT_AUTO_FREE char *label = frame_label(&recording->frames.items[*id]);
+        vt_json_begin_array(json, NULL);
+        vt_json_text(json, NULL, label);
+        vt_json_bool(json, NULL, recording->frames.items[*id].is_user);
+        vt_json_end_array(json);
+    }
+    vt_json_end_array(json);
+}

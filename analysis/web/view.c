@@ -1,0 +1,87 @@
+#include "analysis/web/view.h"
+
+#include "analysis/render/explanation.h"
+#include "analysis/render/render.h"
+#include "analysis/web/history.h"
+#include "analysis/web/layouts.h"
+
+/* For the whole page. The timeline takes at most 3 KB a span, and an event about 300 bytes. */
+#define TIMELINE_SPANS 500
+#define EVENTS_OF_A_KIND 1000
+#define LAYOUT_BYTES 1500000
+#define OPERATION_BYTES 700000
+
+/* The page takes its steps from the history, which bounds their number. */
+static void write_report(struct vt_json *json, const struct vt_report *report,
+                         const struct vt_report_entry *entry)
+{
+    struct vt_report_entry only = *entry;
+    only.steps.count = 0;
+    struct vt_report single = *report;
+    single.entries.items = &only;
+    single.entries.count = 1;
+    single.focus = 0;
+    vt_render_report_json(json, "report", &single);
+
+    VT_AUTO_FREE char *moment = vt_report_moment_words(report);
+    vt_json_text(json, "moment", moment);
+    const struct vt_advice *picked[VT_REPORT_ADVICE];
+    size_t count = vt_report_advice(&single, picked);
+    vt_json_begin_array(json, "advice");
+    for (size_t i = 0; i < count; i++)
+        vt_render_advice_json(json, picked[i]);
+    vt_json_end_array(json);
+}
+
+static struct vt_error *write_operations(struct vt_json *json, const struct vt_recording *recording,
+                                         int view_count)
+{
+    VT_CLEANUP(vt_workspaces_deinit) struct vt_workspaces workspaces;
+    VT_TRY(vt_workspaces_init(&workspaces, recording));
+    vt_json_begin_object(json, "workspaces");
+    vt_json_text(json, "answer", workspaces.answer);
+    vt_json_int(json, "count", (int64_t)workspaces.operations.count);
+    vt_json_begin_array(json, "operations");
+    long end = ftell(json->out) + OPERATION_BYTES / view_count;
+    VT_FOR_EACH (operation, &workspaces.operations)
+        if (ftell(json->out) < end)
+            vt_render_operation_json(json, recording, operation, false);
+    vt_json_end_array(json);
+    vt_json_end_object(json);
+    return NULL;
+}
+
+static struct vt_error *write_device(struct vt_json *json, const struct vt_recording *recording,
+                                     const struct vt_device *device,
+                                     const struct vt_report_entry *entry, int view_count)
+{
+    VT_CLEANUP(vt_timeline_deinit) struct vt_timeline own = {0};
+    const struct vt_timeline *timeline = &entry->timeline;
+    if (view_count > 1 || timeline->points.count == 0) {
+        VT_TRY(vt_timeline_init(&own, recording, device, TIMELINE_SPANS / view_count));
+        timeline = &own;
+    }
+    vt_history_write_timeline(json, timeline);
+    VT_TRY(vt_history_write_events(json, recording, device, EVENTS_OF_A_KIND / view_count));
+    VT_TRY(vt_layouts_write(json, recording, device, timeline, entry->at.time_ns,
+                            LAYOUT_BYTES / view_count));
+    return write_operations(json, recording, view_count);
+}
+
+struct vt_error *vt_view_write(struct vt_json *json, const char *name,
+                               const struct vt_report *report, const struct vt_report_entry *entry,
+                               int view_count)
+{
+    struct vt_recording *recording;
+    VT_TRY(vt_recording_open(entry->file, &recording));
+    struct vt_error *error = NULL;
+    vt_json_begin_object(json, NULL);
+    vt_json_text(json, "name", name);
+    write_report(json, report, entry);
+    VT_FOR_EACH (device, &recording->devices)
+        if (device->id == entry->device)
+            error = write_device(json, recording, device, entry, view_count);
+    vt_json_end_object(json);
+    vt_recording_close(recording);
+    return error;
+}
