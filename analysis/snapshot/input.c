@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "analysis/base/text.h"
-#include "analysis/snapshot/pickle.h"
+#include "analysis/snapshot/opcodes.h"
 
 #define MAGIC(text) text, sizeof(text) - 1
 #define UNPACK(format, tool)                                                                       \

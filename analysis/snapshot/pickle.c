@@ -6,6 +6,7 @@
 
 #include "analysis/base/text.h"
 #include "analysis/snapshot/input.h"
+#include "analysis/snapshot/opcodes.h"
 
 struct machine {
     struct vt_input *input;

@@ -1,0 +1,211 @@
+/* A PyTorch memory snapshot of one process, as if it had been taken at the chosen moment. */
+#include <string.h>
+
+#include "analysis/base/text.h"
+#include "analysis/export/export.h"
+#include "analysis/export/torch_writer.h"
+#include "analysis/recording/describe.h"
+#include "analysis/recording/moment.h"
+#include "analysis/recording/query.h"
+#include "analysis/replay/replay.h"
+
+static void write_time(struct vt_torch_writer *writer, int64_t time_ns)
+{
+    int64_t started_us = vt_max(writer->recording->process.started_unix_ns, 0) / 1000;
+    vt_pickler_int(&writer->pickler, "time_us", started_us + time_ns / 1000);
+}
+
+static void begin_entry(struct vt_torch_writer *writer, const char *action, int64_t time_ns,
+                        int64_t bytes, uint32_t stream_id)
+{
+    vt_pickler_begin_dict(&writer->pickler, NULL);
+    vt_pickler_text(&writer->pickler, "action", action);
+    vt_pickler_int(&writer->pickler, "size", bytes);
+    vt_torch_write_stream(writer, stream_id);
+    write_time(writer, time_ns);
+}
+
+static void end_entry(struct vt_torch_writer *writer, uint32_t site_id)
+{
+    vt_torch_write_frames(writer, site_id);
+    vt_pickler_end_dict(&writer->pickler);
+    vt_pickler_next_item(&writer->pickler);
+}
+
+static void write_block_entry(struct vt_torch_writer *writer, const char *action,
+                              const struct vt_event *event)
+{
+    const struct vt_block *block = event->block;
+    begin_entry(writer, action, event->time_ns, vt_torch_requested(block), block->stream_id);
+    vt_pickler_int(&writer->pickler, "addr", block->address);
+    if (event->kind == VT_EVENT_BLOCK_ALLOC)
+        vt_pickler_text(&writer->pickler, "category", vt_role_name(block->role));
+    end_entry(writer, block->site_id);
+}
+
+static void write_segment_entry(struct vt_torch_writer *writer, const char *action,
+                                const struct vt_event *event)
+{
+    const struct vt_segment *segment = event->segment;
+    begin_entry(writer, action, event->time_ns, segment->bytes, segment->stream_id);
+    vt_pickler_int(&writer->pickler, "addr",
+                   writer->addresses[segment - writer->recording->segments.items]);
+    if (segment->pool)
+        vt_pickler_pair(&writer->pickler, "pool_id", 0, segment->pool);
+    end_entry(writer, 0);
+}
+
+static void write_failure(struct vt_torch_writer *writer, const struct vt_allocator_event *event)
+{
+    begin_entry(writer, "oom", event->time_ns, vt_max(event->bytes, 0), event->stream_id);
+    vt_pickler_int(&writer->pickler, "device_free", vt_max(event->device_free, 0));
+    end_entry(writer, event->site_id);
+}
+
+/* What happened before an imported history began stays out of it. */
+static void write_entry(struct vt_torch_writer *writer, const struct vt_event *event)
+{
+    switch (event->kind) {
+    case VT_EVENT_BLOCK_ALLOC:
+        if (!event->block->preexisting)
+            write_block_entry(writer, "alloc", event);
+        break;
+    case VT_EVENT_BLOCK_FREE:
+        if (!event->block->preexisting || event->time_ns > event->block->start_ns + 1)
+            write_block_entry(writer, "free_requested", event);
+        break;
+    case VT_EVENT_BLOCK_RELEASE:
+        write_block_entry(writer, "free_completed", event);
+        break;
+    case VT_EVENT_SEGMENT_OPEN:
+        if (event->time_ns)
+            write_segment_entry(
+                writer, event->segment->expandable ? "segment_map" : "segment_alloc", event);
+        break;
+    case VT_EVENT_SEGMENT_CLOSE:
+        write_segment_entry(writer, event->segment->expandable ? "segment_unmap" : "segment_free",
+                            event);
+        break;
+    case VT_EVENT_ALLOCATOR:
+        if (event->allocator->kind == VT_ALLOCATOR_OOM)
+            write_failure(writer, event->allocator);
+        break;
+    case VT_EVENT_END:
+        break;
+    }
+}
+
+static struct vt_error *write_trace(struct vt_torch_writer *writer, int device)
+{
+    struct vt_events *events = NULL;
+    VT_TRY(vt_events_create(writer->recording, device, &events));
+    struct vt_error *error = NULL;
+    struct vt_event event;
+    while (!(error = vt_events_next(events, &event)) && event.kind != VT_EVENT_END &&
+           event.time_ns <= writer->time_ns)
+        write_entry(writer, &event);
+    vt_events_destroy(events);
+    return error;
+}
+
+/* A trace's place in the list is its device. */
+static struct vt_error *write_traces(struct vt_torch_writer *writer)
+{
+    int next = 0;
+    vt_pickler_begin_list(&writer->pickler, "device_traces");
+    VT_FOR_EACH (device, &writer->recording->devices) {
+        for (; next <= device->id; next++) {
+            vt_pickler_begin_list(&writer->pickler, NULL);
+            if (next == device->id)
+                VT_TRY(write_trace(writer, next));
+            vt_pickler_end_list(&writer->pickler);
+        }
+    }
+    vt_pickler_end_list(&writer->pickler);
+    return NULL;
+}
+
+static struct vt_error *write_annotations(struct vt_torch_writer *writer, int device)
+{
+    const struct vt_recording *recording = writer->recording;
+    struct vt_query query;
+    vt_query_begin(&query, recording,
+                   "SELECT start_ns, name_id, 'START' FROM annotation WHERE start_ns <= ?1 "
+                   "UNION ALL SELECT end_ns, name_id, 'END' FROM annotation WHERE end_ns <= ?1 "
+                   "ORDER BY 1, 3 DESC");
+    vt_query_bind(&query, 1, writer->time_ns);
+    vt_pickler_begin_list(&writer->pickler, "external_annotations");
+    while (vt_query_next(&query)) {
+        uint32_t name_id = vt_query_id(&query, 1, recording->names.count);
+        vt_pickler_begin_dict(&writer->pickler, NULL);
+        vt_pickler_text(&writer->pickler, "stage", vt_query_text(&query, 2));
+        vt_pickler_text(&writer->pickler, "name", name_id ? recording->names.items[name_id] : "");
+        vt_pickler_int(&writer->pickler, "device", device);
+        write_time(writer, vt_query_time(&query, 0));
+        vt_pickler_end_dict(&writer->pickler);
+        vt_pickler_next_item(&writer->pickler);
+    }
+    vt_pickler_end_list(&writer->pickler);
+    return vt_query_end(&query);
+}
+
+static void write_settings(struct vt_torch_writer *writer)
+{
+    vt_pickler_begin_dict(&writer->pickler, "allocator_settings");
+    vt_pickler_text(&writer->pickler, "PYTORCH_CUDA_ALLOC_CONF",
+                    vt_recorded_settings(writer->recording));
+    vt_pickler_end_dict(&writer->pickler);
+    /* The web viewer colours blocks by these. */
+    vt_pickler_begin_list(&writer->pickler, "categories");
+    for (int role = 0; role < VT_ROLE_COUNT; role++)
+        vt_pickler_text(&writer->pickler, NULL, vt_role_name((enum vt_role)role));
+    vt_pickler_end_list(&writer->pickler);
+}
+
+static struct vt_error *write_contents(struct vt_torch_writer *writer, int main_device)
+{
+    VT_TRY(vt_torch_writer_init(writer));
+    VT_TRY(write_traces(writer));
+    vt_pickler_begin_list(&writer->pickler, "segments");
+    VT_FOR_EACH (device, &writer->recording->devices)
+        VT_TRY(vt_torch_write_segments(writer, device->id));
+    vt_pickler_end_list(&writer->pickler);
+    write_settings(writer);
+    return write_annotations(writer, main_device);
+}
+
+static struct vt_error *write_snapshot(const struct vt_recording *recording,
+                                       const struct vt_device *device, const char *moment,
+                                       FILE *out)
+{
+    if (!device || !vt_recording_has(recording, "blocks"))
+        return vt_errorf("%s has no blocks from PyTorch's allocator, so it cannot be a snapshot; "
+                         "try --format perfetto",
+                         recording->path);
+    struct vt_torch_writer writer = {.pickler = {.out = out}, .recording = recording};
+    VT_TRY(vt_moment_time(recording, device, moment ?: "end", &writer.time_ns));
+    vt_pickler_begin(&writer.pickler);
+    struct vt_error *error = write_contents(&writer, device->id);
+    vt_pickler_end(&writer.pickler);
+    vt_torch_writer_deinit(&writer);
+    return error;
+}
+
+struct vt_error *vt_export_snapshot(const struct vt_run *run, const char *moment, FILE *out)
+{
+    struct vt_recording *recording = NULL;
+    const struct vt_device *device = NULL;
+    VT_TRY(vt_run_open_main(run, &recording, &device));
+    struct vt_error *error = write_snapshot(recording, device, moment, out);
+    if (!error && run->files.count > 1)
+        vt_paragraph(stderr, VT_PLAIN, 0,
+                     "A snapshot holds one process. This is %s, which used the most memory; name "
+                     "another file of the run to export that.",
+                     recording->path);
+    if (!error && vt_recording_has(recording, "thinned"))
+        vt_paragraph(stderr, VT_PLAIN, 0,
+                     "The recording was thinned, so the snapshot lacks the short-lived blocks of "
+                     "some steps.");
+    vt_recording_close(recording);
+    return error;
+}
