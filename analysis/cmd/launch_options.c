@@ -26,7 +26,7 @@ struct vt_error *vt_launch_from_arguments(const struct vt_arguments *arguments,
         return vt_errorf("-o needs the name of a folder, and got an empty one");
     VT_TRY(read_mode(vt_option_text(arguments, "mode"), &launch->mode));
     VT_TRY(vt_option_size(arguments, "max-size", &launch->max_size));
-    if (launch->max_size != VT_NULL && launch->max_size < VT_MIB)
-        return vt_errorf("--max-size must be at least 1M; a plain number is bytes");
+    if (launch->max_size != VT_NULL && launch->max_size < 2 * VT_MIB)
+        return vt_errorf("--max-size must be at least 2M; a plain number is bytes");
     return NULL;
 }

@@ -5,6 +5,7 @@
 #include "analysis/cmd/launch_options.h"
 #include "analysis/launch/folder.h"
 #include "analysis/launch/notice.h"
+#include "analysis/launch/process.h"
 #include "analysis/render/render.h"
 
 static struct vt_error *read_batch(const struct vt_arguments *arguments, struct vt_launch *launch)
@@ -29,14 +30,6 @@ static struct vt_error *check_folder(const char *folder, const struct vt_job *jo
     return NULL;
 }
 
-static struct vt_error *create_folder(const char *named, const struct vt_job *job, char **folder)
-{
-    if (!named)
-        return job ? vt_folder_create_for_job(job, folder) : vt_folder_create_new("run", folder);
-    *folder = vt_strdup(named);
-    return vt_folder_create(named);
-}
-
 /* A folder that cannot be written must not cost the user their job. */
 static int run_unrecorded(const struct vt_launch *launch, struct vt_error *cause)
 {
@@ -46,10 +39,23 @@ static int run_unrecorded(const struct vt_launch *launch, struct vt_error *cause
     return vt_exec_unrecorded(program);
 }
 
-static struct vt_error *summarize(const struct vt_run *run)
+static struct vt_error *summarize(const void *run)
 {
-    vt_notice("recorded in %s", run->path);
+    VT_CLEANUP(vt_report_deinit) struct vt_report report = {0};
+    VT_TRY(vt_report_init(&report, run, &(struct vt_report_options){0}));
+    fputc('\n', stderr);
+    vt_render_summary(stderr, &report);
     return NULL;
+}
+
+static void tell_outcome(const struct vt_launch_result *result, const struct vt_job *job)
+{
+    /* One summary will do for a job of hundreds of ranks. */
+    bool speaks = !job || job->rank == 0 || result->out_of_memory;
+    if (result->run.files.count && speaks)
+        vt_process_do_apart(summarize, &result->run);
+    else if (!result->run.files.count && result->started)
+        vt_notice_error(vt_launch_no_recording());
 }
 
 static struct vt_error *run(struct vt_arguments *arguments)
@@ -63,7 +69,7 @@ static struct vt_error *run(struct vt_arguments *arguments)
     if (named)
         VT_TRY(check_folder(launch.folder, job));
     VT_AUTO_FREE char *folder = NULL;
-    struct vt_error *unwritable = create_folder(launch.folder, job, &folder);
+    struct vt_error *unwritable = vt_folder_choose(launch.folder, "run", job, &folder);
     if (unwritable) {
         arguments->exit_status = run_unrecorded(&launch, unwritable);
         return NULL;
@@ -76,10 +82,7 @@ static struct vt_error *run(struct vt_arguments *arguments)
     /* From here on, nothing may replace the program's exit status. */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
-    if (result.run.files.count)
-        vt_notice_error(summarize(&result.run));
-    else if (result.started)
-        vt_notice_error(vt_launch_no_recording());
+    tell_outcome(&result, job);
     if (!named)
         rmdir(folder); /* succeeds only if it stayed empty */
     if (result.signal)
@@ -88,7 +91,7 @@ static struct vt_error *run(struct vt_arguments *arguments)
     return NULL;
 }
 
-VT_COMMAND(run, 10) = {
+VT_COMMAND(run, 1) = {
     .name = "run",
     .usage = "[-o DIR] [--batch N] -- CMD...",
     .summary = "Record a program's use of GPU memory",

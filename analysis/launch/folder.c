@@ -74,7 +74,7 @@ struct vt_error *vt_folder_create_new(const char *kind, char **path)
 
 /* Each rank takes the first folder of this key in which its number is still free. So a job that
  * repeats the key of an earlier one moves on to the next folder as a whole. */
-struct vt_error *vt_folder_create_for_job(const struct vt_job *job, char **path)
+static struct vt_error *create_for_job(const struct vt_job *job, char **path)
 {
     for (int number = 1;; number++) {
         VT_AUTO_FREE char *candidate =
@@ -90,6 +90,15 @@ struct vt_error *vt_folder_create_for_job(const struct vt_job *job, char **path)
         if (errno != EEXIST)
             return cannot_write(candidate);
     }
+}
+
+struct vt_error *vt_folder_choose(const char *named, const char *kind, const struct vt_job *job,
+                                  char **path)
+{
+    if (!named)
+        return job ? create_for_job(job, path) : vt_folder_create_new(kind, path);
+    *path = vt_strdup(named);
+    return vt_folder_create(named);
 }
 
 int vt_folder_count(const char *path, const char *pattern)

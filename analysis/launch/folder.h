@@ -14,8 +14,10 @@ struct vt_error *vt_folder_create(const char *path);
 /* Creates KIND-N, such as "run-3", with a number above all that are there. */
 struct vt_error *vt_folder_create_new(const char *kind, char **path);
 
-/* Creates the folder that all ranks of the job arrive at without talking to each other. */
-struct vt_error *vt_folder_create_for_job(const struct vt_job *job, char **path);
+/* Creates the `named` folder; if that is NULL, a new one of this kind. With a `job`, that is one
+ * which all ranks arrive at without talking to each other. */
+struct vt_error *vt_folder_choose(const char *named, const char *kind, const struct vt_job *job,
+                                  char **path);
 
 /* Fails if the folder holds recordings, which new ones would be mixed up with. */
 struct vt_error *vt_folder_check_unused(const char *path);

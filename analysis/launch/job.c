@@ -13,7 +13,9 @@ static const struct starter {
     {"RANK", "WORLD_SIZE", {"TORCHELASTIC_RUN_ID", "MASTER_PORT", "SLURM_JOB_ID"}},
     {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", {"PMIX_NAMESPACE"}},
     {"PMI_RANK", "PMI_SIZE", {"SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID"}},
-    {"SLURM_PROCID", "SLURM_NTASKS", {"SLURM_JOB_ID", "SLURM_STEP_ID"}},
+    /* A batch script has SLURM_PROCID and SLURM_NTASKS too, but only srun's tasks have this size.
+     */
+    {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS", {"SLURM_JOB_ID", "SLURM_STEP_ID"}},
 };
 
 bool vt_job_detect(struct vt_job *job)
@@ -21,7 +23,7 @@ bool vt_job_detect(struct vt_job *job)
     for (const struct starter *starter = starters; starter < starters + VT_COUNT(starters);
          starter++) {
         const char *rank = getenv(starter->rank), *size = getenv(starter->size);
-        if (!rank || !rank[0] || (size && strcmp(size, "1") == 0))
+        if (!rank || !rank[0] || !size || strtol(size, NULL, 10) < 2)
             continue;
         uint64_t hash = vt_hash_text(0, size);
         for (size_t i = 0; i < VT_COUNT(starter->identity) && starter->identity[i]; i++)

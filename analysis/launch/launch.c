@@ -60,11 +60,11 @@ static char *make_tag(void)
 }
 
 /* A process that the program left behind may still be recording. The name ends in
- * -PID-SUFFIX-TAG.db; opening the file to ask could disturb its writer. */
-static bool writer_is_alive(const char *path)
+ * -PID-SUFFIX[-TAG].db; opening the file to ask could disturb its writer. */
+static bool writer_is_alive(const char *path, bool tagged)
 {
     const char *pid = path + strlen(path);
-    for (int dashes = 0; dashes < 3 && pid > path;)
+    for (int dashes = 0; dashes < (tagged ? 3 : 2) && pid > path;)
         dashes += *--pid == '-';
     /* Unlike the process id, this link is gone as soon as the process has died. */
     VT_AUTO_FREE char *link = vt_format("/proc/%ld/exe", strtol(pid + 1, NULL, 10));
@@ -74,19 +74,19 @@ static bool writer_is_alive(const char *path)
 static void collect(const char *folder, const char *tag, struct vt_launch_result *result)
 {
     VT_AUTO_FREE char *pattern = vt_format("*-%s.db", tag);
-    if (vt_folder_count(folder, pattern) == 0 && !vt_job_detect(&(struct vt_job){0}))
-        strcpy(pattern, "*.db");
+    /* A container's launcher may pass on only the variables that it was told of. */
+    bool tagged = vt_folder_count(folder, pattern) > 0 || vt_job_detect(&(struct vt_job){0});
     struct dirent **entries = NULL;
     int count = scandir(folder, &entries, NULL, alphasort);
     for (int i = 0; i < count; i++) {
-        if (fnmatch(pattern, entries[i]->d_name, 0) == 0)
+        if (fnmatch(tagged ? pattern : "*.db", entries[i]->d_name, 0) == 0)
             *VT_PUSH(&result->run.files) = vt_format("%s/%s", folder, entries[i]->d_name);
         free(entries[i]);
     }
     free(entries);
 
     VT_FOR_EACH (file, &result->run.files)
-        if (!writer_is_alive(*file))
+        if (!writer_is_alive(*file, tagged))
             vt_notice_error(vt_finish_recording(*file, &result->out_of_memory));
 }
 

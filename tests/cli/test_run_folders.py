@@ -66,7 +66,7 @@ def test_rank_joins_a_folder_and_notices_an_earlier_job(vramtrace, make_recordin
     [
         ("RANK", {"WORLD_SIZE": 2, "TORCHELASTIC_RUN_ID": "none", "MASTER_PORT": 29500}),
         ("PMI_RANK", {"PMI_SIZE": 2}),
-        ("SLURM_PROCID", {"SLURM_NTASKS": 2, "SLURM_JOB_ID": 7, "SLURM_STEP_ID": 0}),
+        ("SLURM_PROCID", {"SLURM_STEP_NUM_TASKS": 2, "SLURM_JOB_ID": 7, "SLURM_STEP_ID": 0}),
     ],
 )
 def test_ranks_share_a_folder_and_a_second_job_gets_another(vramtrace, rank, job):
