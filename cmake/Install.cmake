@@ -1,14 +1,18 @@
-# What is installed, and the tarball and .deb that CPack makes of it. The plugin always goes to
-# ../lib from the program, which looks for it there; so an install works wherever it is moved.
+# What is installed, and the tarball and .deb that CPack makes of it. The program looks for the
+# plugin relative to itself, so an install works wherever it is moved.
 set(bin bin)
+set(lib lib)
 set(prefix .)
 if(SKBUILD)
     set(bin "${SKBUILD_SCRIPTS_DIR}")
     set(prefix "${SKBUILD_DATA_DIR}")
+    set(lib "${prefix}/libexec") # `pip install --target` drops a wheel's lib folder
 endif()
 
 install(TARGETS vramtrace DESTINATION "${bin}")
-install(DIRECTORY "${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/" DESTINATION "${prefix}/lib" FILES_MATCHING PATTERN libvramtrace.so)
+if(TARGET vramtrace_plugin)
+    install(TARGETS vramtrace_plugin DESTINATION "${lib}")
+endif()
 install(DIRECTORY "${PROJECT_BINARY_DIR}/share" DESTINATION "${prefix}" OPTIONAL)
 install(FILES NOTICES.md DESTINATION "${prefix}/share/doc/vramtrace")
 

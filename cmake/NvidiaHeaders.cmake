@@ -24,7 +24,9 @@ function(vt_download_headers requirement)
 endfunction()
 
 string(REPLACE ":" ";" folders "$ENV{VT_NVIDIA_INCLUDE}")
-foreach(toolkit $ENV{CUDA_HOME} $ENV{CUDA_PATH} /usr/local/cuda)
+set(VT_TOOLKITS $ENV{CUDA_HOME} $ENV{CUDA_PATH} /usr/local/cuda
+    CACHE STRING "CUDA toolkits to take headers from; empty to use only NVIDIA's wheels")
+foreach(toolkit IN LISTS VT_TOOLKITS)
     if(EXISTS "${toolkit}/include/cuda.h")
         file(STRINGS "${toolkit}/include/cuda.h" is_cuda_13 REGEX "#define CUDA_VERSION 13")
         if(is_cuda_13)

@@ -22,8 +22,10 @@ fetch_sysroot() {
 
 # SQLite and zlib were compiled for this machine's glibc, so load the result with the old one.
 check_glibc() {
+    # The loader would only warn of a preload that is missing.
+    test -f "$1/lib/libvramtrace.so"
     LD_BIND_NOW=1 LD_PRELOAD=$1/lib/libvramtrace.so "$sysroot/lib64/ld-linux-x86-64.so.2" \
-        --library-path "$sysroot/lib64" "$1/bin/vramtrace" --version
+        --library-path "$sysroot/lib64" "$1/bin/vramtrace" --version >/dev/null
 }
 
 build_wheel() {

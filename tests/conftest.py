@@ -69,6 +69,11 @@ def build():
     return BUILD
 
 
+@pytest.fixture
+def in_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
 @pytest.fixture(scope="session")
 def vramtrace():
     assert Runner.path.exists(), f"{Runner.path} is missing: build it, or set VRAMTRACE_BUILD"

@@ -1,4 +1,3 @@
-#include <signal.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -39,23 +38,30 @@ static int run_unrecorded(const struct vt_launch *launch, struct vt_error *cause
     return vt_exec_unrecorded(program);
 }
 
-static struct vt_error *summarize(const void *run)
+static struct vt_error *summarize(const void *argument)
 {
+    const struct vt_launch_result *result = argument;
+    /* One summary will do for a job of hundreds of ranks. */
+    struct vt_job job;
+    if (vt_job_detect(&job) && job.rank != 0 && !vt_launch_ran_out_of_memory(result))
+        return NULL;
     VT_CLEANUP(vt_report_deinit) struct vt_report report = {0};
-    VT_TRY(vt_report_init(&report, run, &(struct vt_report_options){0}));
+    VT_TRY(vt_report_init(&report, &result->run, &(struct vt_report_options){0}));
     fputc('\n', stderr);
     vt_render_summary(stderr, &report);
     return NULL;
 }
 
-static void tell_outcome(const struct vt_launch_result *result, const struct vt_job *job)
+/* Nothing in here may replace the program's exit status. */
+static void tell_outcome(const struct vt_launch_result *result)
 {
-    /* One summary will do for a job of hundreds of ranks. */
-    bool speaks = !job || job->rank == 0 || result->out_of_memory;
-    if (result->run.files.count && speaks)
-        vt_process_do_apart(summarize, &result->run);
-    else if (!result->run.files.count && result->started)
+    struct vt_signals signals;
+    vt_signals_begin(&signals);
+    if (result->run.files.count)
+        vt_process_do_apart(&signals, summarize, result);
+    else if (result->started)
         vt_notice_error(vt_launch_no_recording());
+    vt_signals_end(&signals);
 }
 
 static struct vt_error *run(struct vt_arguments *arguments)
@@ -78,11 +84,7 @@ static struct vt_error *run(struct vt_arguments *arguments)
     launch.folder = folder;
     VT_CLEANUP(vt_launch_result_deinit) struct vt_launch_result result;
     VT_TRY(vt_launch(&launch, &result));
-
-    /* From here on, nothing may replace the program's exit status. */
-    signal(SIGPIPE, SIG_IGN);
-    signal(SIGXFSZ, SIG_IGN);
-    tell_outcome(&result, job);
+    tell_outcome(&result);
     if (!named)
         rmdir(folder); /* succeeds only if it stayed empty */
     if (result.signal)

@@ -10,8 +10,8 @@
 
 struct vt_error *vt_plugin_find(char **path)
 {
-    /* A pair copied into one folder, then a build tree or an install. */
-    static const char *const places[] = {".", "../lib"};
+    /* A pair copied into one folder, a build tree or an install, and a wheel. */
+    static const char *const places[] = {".", "../lib", "../libexec"};
     VT_AUTO_FREE char *self = realpath("/proc/self/exe", NULL);
     if (!self)
         return vt_errorf("cannot find " PLUGIN_NAME ": /proc/self/exe: %s", strerror(errno));

@@ -78,30 +78,31 @@ static bool store_symbols(sqlite3 *db)
     return write_symbols(db, &symbols);
 }
 
-/* A failure that later blocks follow was handled, as cuDNN's fall-back to a leaner plan is. */
-static bool last_request_failed(sqlite3 *db)
+/* The program may have put a database of its own in the folder. */
+static bool is_recording(sqlite3 *db)
 {
-    VT_CLEANUP(finalize)
-    sqlite3_stmt *row = prepare(
-        db, "SELECT max(time_ns) >= (SELECT ifnull(max(start_ns), 0) FROM block) FROM ("
-            "  SELECT time_ns FROM allocator_event WHERE kind = 'oom' UNION ALL"
-            "  SELECT start_ns FROM driver_allocation"
-            "  WHERE status = 2 AND start_ns = (SELECT max(start_ns) FROM driver_allocation))");
-    return row && sqlite3_step(row) == SQLITE_ROW && sqlite3_column_int(row, 0);
+    VT_CLEANUP(finalize) sqlite3_stmt *row = prepare(db, "PRAGMA application_id");
+    return row && sqlite3_step(row) == SQLITE_ROW &&
+           sqlite3_column_int(row, 0) == VT_APPLICATION_ID;
 }
 
-struct vt_error *vt_finish_recording(const char *path, bool *out_of_memory)
+/* A reader such as `vramtrace watch` may hold the file, and the plugin has already told of a full
+ * disk. The recording reads well enough as it is. */
+static bool is_excusable(int code)
+{
+    return code == SQLITE_BUSY || code == SQLITE_FULL || code == SQLITE_IOERR;
+}
+
+struct vt_error *vt_finish_recording(const char *path)
 {
     sqlite3 *db = NULL;
     bool done = sqlite3_open_v2(path, &db, SQLITE_OPEN_READWRITE, NULL) == SQLITE_OK;
-    if (done) {
+    if (done && is_recording(db)) {
         /* Waiting for the disk would cost more than all the rest of start-up and exit. */
         execute(db, "PRAGMA synchronous = OFF");
-        *out_of_memory |= last_request_failed(db);
         done = execute(db, "PRAGMA journal_mode = DELETE") && store_symbols(db);
     }
-    /* A reader such as `vramtrace watch` may hold the file. It reads well enough unfinished. */
-    struct vt_error *error = done || sqlite3_errcode(db) == SQLITE_BUSY
+    struct vt_error *error = done || is_excusable(sqlite3_errcode(db))
                                  ? NULL
                                  : vt_errorf("cannot complete %s: %s", path, sqlite3_errmsg(db));
     sqlite3_close(db);

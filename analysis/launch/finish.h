@@ -3,12 +3,10 @@
 #ifndef VT_LAUNCH_FINISH_H
 #define VT_LAUNCH_FINISH_H
 
-#include <stdbool.h>
-
 #include "analysis/base/error.h"
 
 /* Folds in the -wal or journal that a killed process left, and stores the symbols of native frames,
- * so that the one file reads on any machine. Sets `out_of_memory` if its last request failed. */
-struct vt_error *vt_finish_recording(const char *path, bool *out_of_memory);
+ * so that the one file reads on any machine. */
+struct vt_error *vt_finish_recording(const char *path);
 
 #endif

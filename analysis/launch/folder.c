@@ -119,7 +119,7 @@ struct vt_error *vt_folder_check_unused(const char *path)
     if (stat(path, &status) == 0 && !S_ISDIR(status.st_mode))
         return vt_errorf("%s is a file; -o takes the folder to record into", path);
     if (vt_folder_count(path, "*.db") > 0)
-        return vt_errorf("%s already holds a recording, and vramtrace never overwrites one. "
+        return vt_errorf("%s already holds a .db file, and vramtrace never overwrites a recording. "
                          "Choose another folder, or leave out -o to get a new one",
                          path);
     return NULL;

@@ -7,6 +7,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "analysis/findings/shortages.h"
 #include "analysis/launch/environment.h"
 #include "analysis/launch/finish.h"
 #include "analysis/launch/folder.h"
@@ -71,23 +72,35 @@ static bool writer_is_alive(const char *path, bool tagged)
     return readlink(link, &(char){0}, 1) >= 0;
 }
 
-static void collect(const char *folder, const char *tag, struct vt_launch_result *result)
+struct harvest {
+    struct vt_run *run;
+    bool tagged;
+};
+
+static struct vt_error *finish_recordings(const void *argument)
 {
-    VT_AUTO_FREE char *pattern = vt_format("*-%s.db", tag);
-    /* A container's launcher may pass on only the variables that it was told of. */
-    bool tagged = vt_folder_count(folder, pattern) > 0 || vt_job_detect(&(struct vt_job){0});
+    const struct harvest *harvest = argument;
+    VT_FOR_EACH (file, &harvest->run->files)
+        if (!writer_is_alive(*file, harvest->tagged))
+            vt_notice_error(vt_finish_recording(*file));
+    return NULL;
+}
+
+static void collect(struct vt_run *run, const char *tag, struct vt_signals *signals)
+{
+    VT_AUTO_FREE char *own = vt_format("*-%s.db", tag);
+    /* A container's starter may pass on only the variables that it was told of. */
+    bool tagged = vt_folder_count(run->path, own) > 0 || vt_job_detect(&(struct vt_job){0});
     struct dirent **entries = NULL;
-    int count = scandir(folder, &entries, NULL, alphasort);
+    int count = scandir(run->path, &entries, NULL, alphasort);
     for (int i = 0; i < count; i++) {
-        if (fnmatch(tagged ? pattern : "*.db", entries[i]->d_name, 0) == 0)
-            *VT_PUSH(&result->run.files) = vt_format("%s/%s", folder, entries[i]->d_name);
+        if (fnmatch(tagged ? own : "*-[0-9]*-*.db", entries[i]->d_name, 0) == 0)
+            *VT_PUSH(&run->files) = vt_format("%s/%s", run->path, entries[i]->d_name);
         free(entries[i]);
     }
     free(entries);
-
-    VT_FOR_EACH (file, &result->run.files)
-        if (!writer_is_alive(*file, tagged))
-            vt_notice_error(vt_finish_recording(*file, &result->out_of_memory));
+    if (run->files.count)
+        vt_process_do_apart(signals, finish_recordings, &(struct harvest){run, tagged});
 }
 
 static void warn_of_clash_once(void)
@@ -114,7 +127,7 @@ struct vt_error *vt_launch(const struct vt_launch *launch, struct vt_launch_resu
     struct vt_error *error = vt_process_run(program, environment.entries.items,
                                             launch->stdout_to_stderr, &signals, result);
     if (!error)
-        collect(launch->folder, tag, result);
+        collect(&result->run, tag, &signals);
     vt_signals_end(&signals);
     result->interruption = signals.interruption;
     return error;
@@ -123,6 +136,30 @@ struct vt_error *vt_launch(const struct vt_launch *launch, struct vt_launch_resu
 void vt_launch_result_deinit(struct vt_launch_result *result)
 {
     vt_run_deinit(&result->run);
+}
+
+static struct vt_error *find_fatal_shortage(const char *path, bool *found)
+{
+    struct vt_recording *recording;
+    VT_TRY(vt_recording_open(path, &recording));
+    struct vt_error *error = NULL;
+    for (size_t i = 0; i < recording->devices.count && !error; i++) {
+        struct vt_shortages shortages;
+        error = vt_shortages_init(&shortages, recording, &recording->devices.items[i]);
+        *found |= !error && vt_shortages_fatal(&shortages);
+        free(shortages.list.items);
+    }
+    vt_recording_close(recording);
+    return error;
+}
+
+bool vt_launch_ran_out_of_memory(const struct vt_launch_result *result)
+{
+    bool found = false;
+    /* The report or explanation that follows names a file that cannot be read. */
+    for (size_t i = 0; i < result->run.files.count && !found; i++)
+        vt_error_destroy(find_fatal_shortage(result->run.files.items[i], &found));
+    return found;
 }
 
 struct vt_error *vt_launch_no_recording(void)

@@ -18,17 +18,19 @@ struct vt_launch {
 };
 
 struct vt_launch_result {
-    int exit_status;    /* as a shell gives it: 128 + N after signal N, 126 or 127 if not started */
-    int signal;         /* the signal that killed the program, or 0 */
-    int interruption;   /* a signal that asked us to stop meanwhile, or 0: start nothing more */
-    bool started;       /* if not, the reason has been printed */
-    bool out_of_memory; /* the last request for GPU memory in one of its processes failed */
-    struct vt_run run;  /* the recordings of this launch alone; `files` is empty if it made none */
+    int exit_status;   /* as a shell gives it: 128 + N after signal N, 126 or 127 if not started */
+    int signal;        /* the signal that killed the program, or 0 */
+    int interruption;  /* a signal that asked us to stop meanwhile, or 0: start nothing more */
+    bool started;      /* if not, the reason has been printed */
+    struct vt_run run; /* the recordings of this launch alone; `files` is empty if it made none */
 };
 
 /* Fails only if nothing could be set up. The caller deinitializes `result` in either case. */
 struct vt_error *vt_launch(const struct vt_launch *launch, struct vt_launch_result *result);
 void vt_launch_result_deinit(struct vt_launch_result *result);
+
+/* Whether one of its processes never got past a failed request for GPU memory. */
+bool vt_launch_ran_out_of_memory(const struct vt_launch_result *result);
 
 /* The words for a launch that made no recording, with what can cause that. */
 struct vt_error *vt_launch_no_recording(void);

@@ -75,22 +75,21 @@ struct vt_error *vt_process_run(char *const *program, char *const *environment,
     return error;
 }
 
-void vt_process_do_apart(struct vt_error *(*work)(const void *), const void *argument)
+void vt_process_do_apart(struct vt_signals *signals, struct vt_error *(*work)(const void *),
+                         const void *argument)
 {
-    struct vt_signals signals;
-    vt_signals_begin(&signals);
     fflush(NULL);
     pid_t child = fork();
     if (child == 0) {
         prctl(PR_SET_PDEATHSIG, SIGKILL);
-        vt_signals_restore(&signals);
+        vt_signals_restore(signals);
         vt_notice_error(work(argument));
         fflush(NULL);
         _exit(0);
     }
-    if (child > 0)
-        vt_signals_wait(&signals, child);
-    vt_signals_end(&signals);
+    int status = child > 0 ? vt_signals_wait(signals, child) : 0;
+    if (WIFSIGNALED(status) && !signals->interruption)
+        vt_notice("reading the recording failed: %s", strsignal(WTERMSIG(status)));
 }
 
 void vt_exit_by_signal(int signal_number)

@@ -12,6 +12,7 @@ struct vt_error *vt_process_run(char *const *program, char *const *environment,
 
 /* Does the work in a child process and prints its error. Whether it crashes or the user interrupts
  * it, we live on to give the program's exit status. */
-void vt_process_do_apart(struct vt_error *(*work)(const void *), const void *argument);
+void vt_process_do_apart(struct vt_signals *signals, struct vt_error *(*work)(const void *),
+                         const void *argument);
 
 #endif

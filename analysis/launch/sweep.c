@@ -23,27 +23,30 @@ struct vt_error *vt_batches_parse(const char *text, struct vt_batches *batches)
             return vt_errorf("'%s' is not a batch size. List whole numbers above zero, as in "
                              "--batch 32,64,128",
                              word);
-        VT_FOR_EACH (earlier, &batches->sizes)
-            if (*earlier == size)
-                return vt_errorf("--batch lists %s twice. To compare repeats of one size, record "
-                                 "each with `vramtrace run` and give them to `vramtrace explain`",
-                                 word);
         *VT_PUSH(&batches->sizes) = size;
     }
     return batches->sizes.count ? NULL
                                 : vt_errorf("say which sizes to record, as in --batch 32,64,128");
 }
 
-static char *folder_of(const char *sweep_folder, int64_t batch)
+/* A size may be listed again, to see how far two runs of one command differ. */
+static char *folder_of(const char *sweep_folder, const struct vt_batches *batches, size_t index)
 {
-    return vt_format("%s/batch-%" PRId64, sweep_folder, batch);
+    const int64_t *sizes = batches->sizes.items;
+    char *folder = vt_format("%s/batch-%" PRId64, sweep_folder, sizes[index]);
+    int runs = 1;
+    for (size_t i = 0; i < index; i++)
+        runs += sizes[i] == sizes[index];
+    if (runs > 1)
+        vt_append(&folder, "-%d", runs);
+    return folder;
 }
 
 struct vt_error *vt_sweep_check_folder(const char *folder, const struct vt_batches *batches)
 {
     VT_TRY(vt_folder_check_unused(folder));
-    VT_FOR_EACH (batch, &batches->sizes) {
-        VT_AUTO_FREE char *run = folder_of(folder, *batch);
+    for (size_t i = 0; i < batches->sizes.count; i++) {
+        VT_AUTO_FREE char *run = folder_of(folder, batches, i);
         VT_TRY(vt_folder_check_unused(run));
     }
     return NULL;
@@ -56,11 +59,11 @@ static double seconds_now(void)
     return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
 }
 
-static char *describe_outcome(const struct vt_launch_result *result)
+static char *describe_outcome(const struct vt_launch_result *result, bool out_of_memory)
 {
     if (result->interruption)
         return vt_strdup("was interrupted after");
-    if (result->out_of_memory)
+    if (out_of_memory)
         return vt_strdup("ran out of memory after");
     if (result->signal)
         return vt_format("was killed by signal %d (%s) after", result->signal,
@@ -71,15 +74,16 @@ static char *describe_outcome(const struct vt_launch_result *result)
 }
 
 static struct vt_error *record_size(const struct vt_launch *launch, const char *position,
-                                    struct vt_launch_result *result)
+                                    struct vt_launch_result *result, bool *out_of_memory)
 {
     VT_CLEANUP(vt_program_free) char **program = vt_program_fill(launch->program, launch->batch);
     VT_AUTO_FREE char *command = vt_shell_join(program);
     vt_notice("%s batch %" PRId64 ": %s", position, launch->batch, command);
     double start = seconds_now();
     VT_TRY(vt_launch(launch, result));
+    *out_of_memory = vt_launch_ran_out_of_memory(result);
     if (result->started) {
-        VT_AUTO_FREE char *outcome = describe_outcome(result);
+        VT_AUTO_FREE char *outcome = describe_outcome(result, *out_of_memory);
         vt_notice("%s batch %" PRId64 " %s %.1f s%s", position, launch->batch, outcome,
                   seconds_now() - start, result->run.files.count ? "" : ", with no recording");
     }
@@ -93,17 +97,18 @@ struct vt_error *vt_sweep_record(const struct vt_launch *base, const struct vt_b
     for (size_t i = 0; i < batches->sizes.count && !sweep->interruption; i++) {
         struct vt_launch launch = *base;
         launch.batch = batches->sizes.items[i];
-        VT_AUTO_FREE char *folder = folder_of(base->folder, launch.batch);
+        VT_AUTO_FREE char *folder = folder_of(base->folder, batches, i);
         launch.folder = folder;
         VT_AUTO_FREE char *position = vt_format("[%zu/%zu]", i + 1, batches->sizes.count);
         VT_CLEANUP(vt_launch_result_deinit) struct vt_launch_result result = {0};
-        VT_TRY(record_size(&launch, position, &result));
+        bool out_of_memory = false;
+        VT_TRY(record_size(&launch, position, &result, &out_of_memory));
 
         sweep->interruption = result.interruption;
-        if (!sweep->failure_status && !result.out_of_memory)
+        if (!sweep->failure_status && !out_of_memory)
             sweep->failure_status = result.exit_status;
         *VT_PUSH(&sweep->launches) =
-            (struct vt_sweep_launch){launch.batch, result.exit_status, result.out_of_memory,
+            (struct vt_sweep_launch){launch.batch, result.exit_status, out_of_memory,
                                      result.run.files.count ? result.run.path : NULL};
         if (result.run.files.count) {
             *VT_PUSH(&sweep->runs.list) = result.run;

@@ -43,7 +43,7 @@ static struct vt_error *read_evidence(const struct vt_launch_result *result,
     /* A script may catch the error and still exit with 0. */
     struct vt_error *error =
         vt_ended_out_of_memory(recording, device->id, &evidence->out_of_memory);
-    evidence->out_of_memory |= result->out_of_memory && result->exit_status != 0;
+    evidence->out_of_memory |= result->exit_status != 0 && vt_launch_ran_out_of_memory(result);
     vt_recording_close(recording);
     return error;
 }

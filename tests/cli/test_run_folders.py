@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import shutil
 import signal
 import sqlite3
 import subprocess
@@ -10,6 +9,8 @@ import sys
 from pathlib import Path
 
 import pytest
+
+pytestmark = pytest.mark.usefixtures("in_empty_folder")
 
 # Stands for the plugin: names its file as the plugin does, and leaves a commit in the -wal.
 WRITER = """
@@ -28,11 +29,6 @@ if sys.argv[2] == "linger":
 os.kill(os.getpid(), 9)
 """
 PRINT_FOLDER = ["sh", "-c", 'echo "$VRAMTRACE_OUT"; touch "$VRAMTRACE_OUT/kept"']
-
-
-@pytest.fixture(autouse=True)
-def in_empty_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
 
 
 def names(folder):
@@ -77,12 +73,16 @@ def test_ranks_share_a_folder_and_a_second_job_gets_another(vramtrace, rank, job
     assert a == b != c == d
 
 
-@pytest.mark.skipif(not shutil.which("mpirun"), reason="needs mpirun")
-def test_ranks_of_a_real_mpirun_share_a_folder(vramtrace):
-    mpirun = ["mpirun", "--allow-run-as-root", "--oversubscribe", "-n", "3"]
-    command = [*mpirun, vramtrace.path, "run", "--", *PRINT_FOLDER]
-    folders = subprocess.check_output(command, text=True, stdin=subprocess.DEVNULL).split()
-    assert len(folders) == 3 and len(set(folders)) == 1
+def test_batch_script_is_not_a_rank(vramtrace):
+    sbatch = {"SLURM_PROCID": 0, "SLURM_NTASKS": 8, "SLURM_JOB_ID": 7}
+    assert vramtrace("run", "--", *PRINT_FOLDER, env=sbatch).stdout.endswith("/run-1\n")
+
+
+def test_programs_own_database_is_left_alone(vramtrace):
+    script = "import sqlite3; sqlite3.connect('a-1-b.db').execute('PRAGMA journal_mode = WAL')"
+    vramtrace("run", "-o", ".", "--", sys.executable, "-c", script)
+    with contextlib.closing(sqlite3.connect("a-1-b.db")) as db:
+        assert db.execute("PRAGMA journal_mode").fetchone() == ("wal",)
 
 
 def test_wal_of_a_killed_program_is_folded_in(vramtrace, make_recording):

@@ -12,6 +12,8 @@ from pathlib import Path
 
 import pytest
 
+pytestmark = pytest.mark.usefixtures("in_empty_folder")
+
 # Counts deliveries through the wakeup pipe, for Python folds quick repeats into one handler call.
 COUNT_SIGNALS = """
 import os, signal, sys, time
@@ -25,11 +27,6 @@ time.sleep(0.5)
 os.write(writer, b"x")
 sys.exit(len(os.read(reader, 100)))
 """
-
-
-@pytest.fixture(autouse=True)
-def in_empty_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
 
 
 @contextlib.contextmanager
