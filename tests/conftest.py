@@ -59,6 +59,14 @@ def unpack(source, target):
     return target
 
 
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    """Keeps what the commands cache out of the user's home, and out of later test runs."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
 @pytest.fixture(scope="session")
 def repository():
     return ROOT
@@ -131,15 +139,17 @@ def make_recording(tmp_path):
 
     It starts with a finished process (last_ns 1000) and device 0. Each keyword is a table and a
     list of rows as dicts, whose required columns default to 0; `process` is one dict of changes,
-    and `device` replaces device 0. `sql` runs last. `name` is a path such as "run/a.db".
+    and `device` replaces device 0. `sql` runs last. `name` is a path such as "run/a.db";
+    the table of that name is filled from `names`.
     """
     numbers = itertools.count()
 
-    def make(sql="", name=None, process=None, **tables):
+    def make(sql="", name=None, process=None, names=(), **tables):
         path = tmp_path / (name or f"made-{next(numbers)}.db")
         path.parent.mkdir(parents=True, exist_ok=True)
         row = {"source": "plugin", "version": "0", "pid": 1, "last_ns": 1000, "finished": 1}
         tables = {"process": [{**row, **(process or {})}], "device": [{"id": 0}], **tables}
+        tables["name"] = names
         schema = [ROOT / "schema/tables.sql", *sorted(ROOT.glob("schema/views/*.sql"))]
         with contextlib.closing(sqlite3.connect(path)) as db:
             db.executescript(

@@ -20,7 +20,7 @@ FROM site AS s;
 
 CREATE VIEW frames ( -- Each frame of the Python stacks of sites and the native stacks of driver allocations.
     stack_id,    -- as in sites and driver_allocations
-    depth,       -- 0 for the innermost frame
+    depth,       -- 0 for the innermost frame; at most 1023
     function,    -- function name
     file,        -- source file
     line_number, -- line in that file
@@ -34,6 +34,7 @@ WITH RECURSIVE walk (stack_id, depth, node) AS (
     UNION ALL
     SELECT w.stack_id, w.depth + 1, s.parent_id
     FROM walk AS w JOIN stack AS s ON s.id = w.node AND s.parent_id < s.id
+    WHERE w.depth < 1023
 )
 SELECT w.stack_id, w.depth, f.function, f.file, f.line, f.is_user, f.binary, f.offset
 FROM walk AS w

@@ -17,14 +17,13 @@ CREATE VIEW moments ( -- The times that --at takes for peak, end, oom and the fi
     time_ns  -- when
 ) AS
 WITH
--- MATERIALIZED keeps the scans from running again for each row that joins them.
-charge AS MATERIALIZED (
+charge AS (
     SELECT device, start_ns AS time_ns, charged AS bytes FROM driver_allocation WHERE charged > 0
     UNION ALL
     SELECT device, end_ns, -charged FROM driver_allocation WHERE charged > 0 AND end_ns IS NOT NULL
 ),
 ending AS (SELECT coalesce(teardown_ns, last_ns) AS time_ns FROM process LIMIT 1),
-found (moment, device, time_ns) AS MATERIALIZED (
+found (moment, device, time_ns) AS (
     SELECT 'peak', d.id, coalesce(
         CASE WHEN d.peak_allocated > 0 THEN d.peak_allocated_ns END,
         d.peak_process_ns,
@@ -46,5 +45,8 @@ found (moment, device, time_ns) AS MATERIALIZED (
     FROM (SELECT name, max(start_ns) AS time_ns FROM marks WHERE is_mark
           GROUP BY name ORDER BY min(start_ns) LIMIT 32) AS m
     CROSS JOIN device AS d
+    -- A limit keeps a subquery whole, so that its scans run once. MATERIALIZED would too, but
+    -- SQLite before 3.35 refuses to open a file with that word in any view.
+    LIMIT -1
 )
 SELECT moment, device, time_ns FROM found WHERE time_ns IS NOT NULL;

@@ -55,33 +55,38 @@ CREATE VIEW ledger ( -- Where the process's memory was at each of the moments. T
     process   -- the figure in nvidia-smi; where it is NULL, there is no 'unattributed' row
 ) AS
 WITH
-point AS MATERIALIZED (
+-- LIMIT -1 keeps a subquery whole; see moments.
+point AS (
     SELECT m.moment, m.device, m.time_ns,
         (SELECT s.bytes FROM process_sample AS s
          WHERE s.device = m.device AND s.time_ns <= m.time_ns
          ORDER BY s.time_ns DESC, s.rowid DESC LIMIT 1) AS process
     FROM moments AS m
+    LIMIT -1
 ),
-live AS MATERIALIZED (
+live AS (
     SELECT p.moment, p.device, p.time_ns, h.category, h.owner, h.detail, h.basis, h.bytes, p.process
     FROM point AS p
     CROSS JOIN holdings AS h
     WHERE h.start_ns <= p.time_ns AND (h.end_ns IS NULL OR h.end_ns > p.time_ns)
         AND +h.device = p.device
+    LIMIT -1
 ),
-tracked AS MATERIALIZED (
+entry AS (
     SELECT moment, device, time_ns, category, owner, detail, basis, sum(bytes) AS bytes, process
     FROM live
     GROUP BY moment, device, category, owner, detail, basis
+    UNION ALL
+    SELECT moment, device, time_ns, 'unattributed', NULL, NULL, 'derived', 0, process FROM point
 )
 SELECT * FROM (
-    SELECT * FROM tracked
-    UNION ALL
-    SELECT p.moment, p.device, p.time_ns, 'unattributed', NULL, NULL, 'derived',
-        p.process - coalesce(sum(t.bytes), 0), p.process
-    FROM point AS p
-    LEFT JOIN tracked AS t ON t.moment = p.moment AND t.device = p.device
-    GROUP BY p.moment, p.device
+    SELECT moment, device, time_ns, category, owner, detail, basis,
+        CASE category
+            WHEN 'unattributed' THEN process - sum(bytes) OVER (PARTITION BY moment, device)
+            ELSE bytes
+        END AS bytes,
+        process
+    FROM entry
 )
 WHERE bytes <> 0
 ORDER BY device, time_ns, moment, bytes DESC;
