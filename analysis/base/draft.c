@@ -53,11 +53,44 @@ static struct vt_error *cannot_write(const char *path, int cause)
     return vt_errorf("cannot write %s: %s", path, strerror(cause));
 }
 
+static bool is_database(const char *path)
+{
+    static const char magic[] = "SQLite format 3";
+    char start[sizeof magic] = "";
+    struct stat status;
+    FILE *file = stat(path, &status) == 0 && S_ISREG(status.st_mode) ? fopen(path, "re") : NULL;
+    if (!file)
+        return false;
+    bool whole = fread(start, sizeof start, 1, file) == 1;
+    fclose(file);
+    return whole && memcmp(start, magic, sizeof magic) == 0;
+}
+
+static struct vt_error *check_replaceable(const char *path, const struct stat *status,
+                                          enum vt_draft_mode mode)
+{
+    if (S_ISDIR(status->st_mode))
+        return cannot_write(path, EISDIR);
+    if (mode == VT_DRAFT_NEW)
+        return cannot_write(path, EEXIST);
+    if (is_database(path))
+        return vt_errorf("%s is a recording, or another database, and is never overwritten. "
+                         "Choose another name for the output.",
+                         path);
+    return NULL;
+}
+
 struct vt_error *vt_draft_begin(struct vt_draft *draft, const char *path, enum vt_draft_mode mode)
 {
     struct stat status;
-    if (lstat(path, &status) == 0 && (mode == VT_DRAFT_NEW || S_ISDIR(status.st_mode)))
-        return cannot_write(path, S_ISDIR(status.st_mode) ? EISDIR : EEXIST);
+    if (lstat(path, &status) == 0) {
+        VT_TRY(check_replaceable(path, &status, mode));
+        /* A rename would put a plain file in the place of /dev/stdout, a pipe or a link. */
+        if (!S_ISREG(status.st_mode)) {
+            *draft = (struct vt_draft){path, vt_strdup(path), mode};
+            return NULL;
+        }
+    }
     const char *slash = strrchr(path, '/');
     char *temporary = vt_format("%s%.*s.vramtrace-XXXXXX", path[0] == '/' ? "" : "./",
                                 slash ? (int)(slash + 1 - path) : 0, path);
@@ -90,10 +123,12 @@ static bool publish(const struct vt_draft *draft)
 
 struct vt_error *vt_draft_end(struct vt_draft *draft, struct vt_error *error)
 {
-    if (!error && !publish(draft))
-        error = cannot_write(draft->path, errno);
-    discard_unfinished();
-    unguard();
+    if (unfinished) {
+        if (!error && !publish(draft))
+            error = cannot_write(draft->path, errno);
+        discard_unfinished();
+        unguard();
+    }
     free(draft->temporary);
     return error;
 }

@@ -1,5 +1,6 @@
 /* An output file that appears under its name only when it is whole. It is written beside its place
- * under a hidden name, which an error or a signal to stop removes. One draft at a time. */
+ * under a hidden name, which an error or a signal to stop removes. One draft at a time.
+ * A device, a pipe or a link is written through instead. */
 #ifndef VT_BASE_DRAFT_H
 #define VT_BASE_DRAFT_H
 
@@ -7,7 +8,7 @@
 
 enum vt_draft_mode {
     VT_DRAFT_NEW,     /* fail if the path exists */
-    VT_DRAFT_REPLACE, /* take the place of what is there */
+    VT_DRAFT_REPLACE, /* take the place of what is there, unless that is a recording */
 };
 
 struct vt_draft {

@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "analysis/base/memory.h"
@@ -45,7 +46,8 @@ bool vt_shell_finds(const char *name)
     char *rest = folders;
     for (const char *folder; (folder = strsep(&rest, ":"));) {
         VT_AUTO_FREE char *path = vt_format("%s/%s", folder, name);
-        if (access(path, X_OK) == 0)
+        struct stat status;
+        if (stat(path, &status) == 0 && S_ISREG(status.st_mode) && access(path, X_OK) == 0)
             return true;
     }
     return false;
