@@ -73,9 +73,12 @@ static struct vt_error *set_option(struct vt_arguments *arguments, const struct 
     const char **slot = &arguments->values[option - arguments->command->options];
     if (!option->argument)
         value = "";
-    else if (!value || strcmp(value, "--") == 0)
+    else if (!value || strncmp(value, "--", 2) == 0)
         return vt_errorf("--%s needs a value: --%s %s", option->name, option->name,
                          option->argument);
+    else if (strncmp(value, "~/", 2) == 0)
+        return vt_errorf("the shell left the ~ in %s as it is. Write --%s %s, with no = or quotes.",
+                         value, option->name, value);
     if (*slot && strcmp(*slot, value) != 0)
         return vt_errorf("--%s is given twice, as '%s' and as '%s'", option->name, *slot, value);
     *slot = value;
@@ -94,11 +97,46 @@ static struct vt_error *take_option(struct vt_arguments *arguments, int code, co
     return set_option(arguments, option, refused ? NULL : optarg);
 }
 
+/* getopt would read -html as -h, and an option pasted with a typographic dash as an operand. */
+static struct vt_error *check_dashes(const struct vt_command *command, const char *word)
+{
+    static const char *const dashes[] = {"\u2013", "\u2014", "\u2212"};
+    for (size_t i = 0; i < VT_COUNT(dashes); i++) {
+        if (strncmp(word, dashes[i], strlen(dashes[i])) == 0 && access(word, F_OK) != 0)
+            return vt_errorf("'%s' begins with a typographic dash. Type it again with - or --.",
+                             word);
+    }
+    for (size_t i = 0; word[0] == '-' && i < vt_command_option_count(command); i++) {
+        const char *name = command->options[i].name;
+        if (strcspn(word + 1, "=") == strlen(name) && strncmp(word + 1, name, strlen(name)) == 0)
+            return unknown_option(command, word);
+    }
+    return NULL;
+}
+
+/* "--limit 8 GB" would be 8 bytes and a run called GB. */
+static struct vt_error *check_stray_unit(const struct vt_arguments *arguments, char *const *word)
+{
+    for (size_t i = 0; i < vt_command_option_count(arguments->command); i++) {
+        const struct vt_option *option = &arguments->command->options[i];
+        if (arguments->values[i] != word[-1] || strcmp(option->argument, "SIZE") != 0)
+            continue;
+        VT_AUTO_FREE char *joined = vt_format("%s %s", word[-1], *word);
+        int64_t bytes = 0;
+        if (**word && vt_size_parse(joined, &bytes) && access(*word, F_OK) != 0)
+            return vt_errorf("write the size as one word: --%s %s%s", option->name, word[-1],
+                             *word);
+    }
+    return NULL;
+}
+
 /* Whether an operand is really the first word of the program, with no "--" before it. */
 static bool starts_program(const struct vt_arguments *arguments, char *const *rest)
 {
     if (!arguments->command->takes_program)
         return false;
+    if (arguments->command->max_operands == 0 && vt_shell_finds(*rest))
+        return true;
     for (char *const *word = rest; *word; word++) {
         if (strcmp(*word, "--") == 0)
             return false;
@@ -140,6 +178,7 @@ struct vt_error *vt_arguments_init(struct vt_arguments *arguments, const struct 
     while (optind < count) {
         int index = optind;
         int code = OPERAND;
+        VT_TRY(check_dashes(command, words[index]));
         if (strncmp(words[index], "-- ", 3) == 0) /* SQL that opens with a comment */
             optind++;
         else
@@ -151,11 +190,12 @@ struct vt_error *vt_arguments_init(struct vt_arguments *arguments, const struct 
             break;
         if (code == OPERAND && starts_program(arguments, words + index))
             return forgotten_dashes(words, index);
-        struct vt_error *error = NULL;
+        struct vt_error *error = code == OPERAND ? check_stray_unit(arguments, words + index)
+                                                 : take_option(arguments, code, words[index]);
+        if (error)
+            return with_usage(command, error);
         if (code == OPERAND)
             arguments->operands[arguments->operand_count++] = words[index];
-        else if ((error = take_option(arguments, code, words[index])))
-            return with_usage(command, error);
     }
     if (command->takes_program && optind < count)
         arguments->program = words + optind;

@@ -22,6 +22,20 @@ const struct vt_command *const *vt_commands(void)
     return commands;
 }
 
+/* What other tools call our verbs. */
+static const char *synonym_of(const char *name)
+{
+    static const char *const pairs[][2] = {
+        {"record", "run"},      {"profile", "run"},  {"trace", "run"},      {"show", "report"},
+        {"view", "report"},     {"stats", "report"}, {"summary", "report"}, {"analyze", "report"},
+        {"compare", "explain"}, {"diff", "explain"}, {"query", "sql"},      {"live", "watch"}};
+    for (size_t i = 0; i < VT_COUNT(pairs); i++) {
+        if (strcmp(name, pairs[i][0]) == 0)
+            return pairs[i][1];
+    }
+    return NULL;
+}
+
 struct vt_error *vt_command_find(const char *name, const struct vt_command **command)
 {
     struct vt_spelling spelling = {.typed = name};
@@ -31,10 +45,16 @@ struct vt_error *vt_command_find(const char *name, const struct vt_command **com
             return NULL;
         vt_spelling_offer(&spelling, (*known)->name);
     }
-    if (spelling.best)
-        return vt_errorf("unknown command '%s'. Did you mean '%s'?", name, spelling.best);
+    const char *meant = synonym_of(name) ?: spelling.best;
+    if (meant)
+        return vt_errorf("unknown command '%s'. Did you mean '%s'?", name, meant);
+    if (name[0] == '-')
+        return vt_errorf("the command comes before %s: vramtrace COMMAND [OPTION...]. "
+                         "'vramtrace --help' lists the commands.",
+                         name);
     return vt_errorf("unknown command '%s'. 'vramtrace --help' lists the commands.\n"
-                     "To record a program: vramtrace run -- PROGRAM...",
+                     "To record a program: vramtrace run -- PROGRAM...\n"
+                     "To read a recording: vramtrace report RUN",
                      name);
 }
 

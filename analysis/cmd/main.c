@@ -13,6 +13,12 @@ static bool is_help(const char *word)
     return strcmp(word, "help") == 0 || strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0;
 }
 
+static bool is_version(const char *word)
+{
+    return strcmp(word, "version") == 0 || strcmp(word, "--version") == 0 ||
+           strcmp(word, "-V") == 0;
+}
+
 static struct vt_error *show_help(const char *verb)
 {
     if (!verb || is_help(verb)) {
@@ -44,7 +50,7 @@ static struct vt_error *dispatch(int count, char **words, int *status)
 {
     if (is_help(words[0]))
         VT_TRY(show_help(words[1]));
-    else if (strcmp(words[0], "--version") == 0)
+    else if (is_version(words[0]))
         puts("vramtrace " VT_VERSION);
     else
         VT_TRY(run_verb(count, words, status));
