@@ -3,7 +3,7 @@
 
 #include <errno.h>
 #include <string.h>
-#include <unistd.h>
+#include <sys/stat.h>
 
 #include "analysis/cmd/commands.h"
 
@@ -17,6 +17,8 @@ static struct vt_error *read_query(const char *path, char **query)
         error = vt_errorf("cannot read the query from %s: %s", path, strerror(errno));
     else if (length < 0)
         error = vt_errorf("the query is empty");
+    else if ((*query)[length - 1] == '\0')
+        error = vt_errorf("%s is UTF-16, or is not text. Save the query as UTF-8.", path);
     if (file && file != stdin)
         fclose(file);
     return error;
@@ -24,10 +26,15 @@ static struct vt_error *read_query(const char *path, char **query)
 
 static struct vt_error *find_query(const char *operand, char **query)
 {
+    struct stat status;
+    bool exists = stat(operand, &status) == 0;
     const char *extension = strrchr(operand, '.');
-    if (strcmp(operand, "-") == 0 || (extension && strcmp(extension, ".sql") == 0))
+    /* A query too can end in ".sql", which is a column of sqlite_master. */
+    bool is_sql_file = extension && strcasecmp(extension, ".sql") == 0 &&
+                       (exists || !strcasestr(operand, "select "));
+    if (strcmp(operand, "-") == 0 || is_sql_file || (exists && S_ISFIFO(status.st_mode)))
         return read_query(operand, query);
-    if (access(operand, F_OK) == 0)
+    if (exists)
         return vt_errorf("the last argument must be the query, in quotes or in a .sql file, not %s",
                          operand);
     *query = vt_strdup(operand);

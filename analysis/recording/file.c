@@ -45,7 +45,7 @@ static int on_progress(void *context)
 {
     struct vt_file *file = context;
     file->work += STEPS_PER_CHECK;
-    return file->work > (file->bytes + VT_MIB) * STEPS_PER_BYTE;
+    return !file->unlimited && file->work > (file->bytes + VT_MIB) * STEPS_PER_BYTE;
 }
 
 /* Replaces the connection. `parameters` is the query part of an SQLite URI. */

@@ -14,6 +14,7 @@ struct vt_file {
     sqlite3 *db;      /* read-only, inside one read transaction */
     int64_t bytes;    /* the size of what the transaction sees */
     int64_t work;     /* SQLite's steps since the last row; too many mean that pages form a loop */
+    bool unlimited;   /* the tables in use are known to have no such loop */
     bool wal_missing; /* it was being written, and its -wal file is not beside it */
 };
 

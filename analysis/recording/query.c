@@ -42,7 +42,7 @@ bool vt_query_next(struct vt_query *query)
     struct vt_file *file = query->recording->file;
     file->work = 0;
     int status = sqlite3_step(query->statement);
-    if (status == SQLITE_ROW && ++query->rows > file->bytes)
+    if (status == SQLITE_ROW && ++query->rows > file->bytes && !file->unlimited)
         query->error = vt_file_damaged(file, "its tables have no end");
     else if (status != SQLITE_ROW && status != SQLITE_DONE)
         check_status(query, status);

@@ -17,12 +17,6 @@ static struct vt_error *scratch_error(const struct vt_gather *gather)
                      sqlite3_errmsg(gather->db));
 }
 
-static void select_all(struct vt_query *query, const struct vt_recording *source, const char *name)
-{
-    VT_AUTO_FREE char *sql = vt_format("SELECT * FROM \"%s\"", name);
-    vt_query_begin(query, source, sql);
-}
-
 static bool has_column(sqlite3_stmt *statement, const char *name)
 {
     for (int i = 0; i < sqlite3_column_count(statement); i++) {
@@ -37,6 +31,23 @@ static bool is_plain_name(const char *name)
     return !name[strspn(name, NAME_CHARACTERS)];
 }
 
+/* Errs towards yes. A column that the query cannot read is not worth working out or copying. */
+static bool may_read(const char *query, const char *column)
+{
+    for (const char *star = query; (star = strchr(star, '*')); star++) {
+        if (star == query || star[-1] != '(')
+            return true;
+    }
+    return strcasestr(query, column) || strcasestr(query, "natural");
+}
+
+/* The same affinity as in the recording, so that pid = '12' holds for one file and for many. */
+static const char *affinity(sqlite3_stmt *shape, int column)
+{
+    const char *type = sqlite3_column_decltype(shape, column);
+    return type && (strcmp(type, "INTEGER") == 0 || strcmp(type, "TEXT") == 0) ? type : "";
+}
+
 static struct vt_error *create_table(struct vt_gather *gather, const char *name,
                                      sqlite3_stmt *shape)
 {
@@ -45,7 +56,8 @@ static struct vt_error *create_table(struct vt_gather *gather, const char *name,
     table->name = vt_strdup(name);
     table->added_columns = 2 + adds_batch;
     table->columns = vt_format("run, recording%s", adds_batch ? ", batch_size" : "");
-    VT_AUTO_FREE char *create = vt_format("CREATE TABLE \"%s\" (%s", name, table->columns);
+    VT_AUTO_FREE char *create =
+        vt_format("CREATE TABLE \"%s\" (%s%s", name, table->columns, adds_batch ? " INTEGER" : "");
     VT_AUTO_FREE char *insert =
         vt_format("INSERT INTO \"%s\" VALUES (?, ?%s", name, adds_batch ? ", ?" : "");
     for (int i = 0; i < sqlite3_column_count(shape); i++) {
@@ -54,9 +66,12 @@ static struct vt_error *create_table(struct vt_gather *gather, const char *name,
             return vt_errorf("the table %s has a column that vramtrace never writes: %s", name,
                              column);
         vt_append(&table->columns, ", %s", column);
-        vt_append(&create, ", \"%s\"", column);
+        vt_append(&table->select, "%s", i ? ", " : "SELECT ");
+        vt_append(&table->select, may_read(gather->query, column) ? "\"%s\"" : "NULL", column);
+        vt_append(&create, ", \"%s\" %s", column, affinity(shape, i));
         vt_append(&insert, ", ?");
     }
+    vt_append(&table->select, " FROM \"%s\"", name);
     vt_append(&create, ")");
     vt_append(&insert, ")");
     if (sqlite3_exec(gather->db, create, NULL, NULL, NULL) != SQLITE_OK ||
@@ -70,8 +85,9 @@ static struct vt_error *add_table(struct vt_gather *gather, const struct vt_reco
                                   const char *name, struct vt_error *error)
 {
     struct vt_query shape = {0};
+    VT_AUTO_FREE char *select = vt_format("SELECT * FROM \"%s\"", name);
     if (is_plain_name(name))
-        select_all(&shape, model, name);
+        vt_query_begin(&shape, model, select);
     if (shape.statement) {
         vt_error_destroy(error);
         error = create_table(gather, name, shape.statement);
@@ -85,7 +101,7 @@ static struct vt_error *add_table(struct vt_gather *gather, const struct vt_reco
 struct vt_error *vt_gather_init(struct vt_gather *gather, const struct vt_recording *model,
                                 const char *query)
 {
-    *gather = (struct vt_gather){0};
+    *gather = (struct vt_gather){.query = query};
     if (sqlite3_open_v2("", &gather->db, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL) !=
             SQLITE_OK ||
         sqlite3_exec(gather->db, "PRAGMA journal_mode = OFF; BEGIN", NULL, NULL, NULL) != SQLITE_OK)
@@ -110,6 +126,7 @@ void vt_gather_deinit(struct vt_gather *gather)
     VT_FOR_EACH (table, &gather->tables) {
         free(table->name);
         free(table->columns);
+        free(table->select);
         sqlite3_finalize(table->insert);
     }
     free(gather->tables.items);
@@ -127,8 +144,9 @@ static struct vt_error *copy_rows(const struct vt_gather *gather,
     sqlite3_bind_text(insert, 2, source->path, -1, SQLITE_TRANSIENT);
     if (table->added_columns == 3 && source->process.batch_size != VT_NULL)
         sqlite3_bind_int64(insert, 3, source->process.batch_size);
+    VT_TRY(vt_source_lift_work_limit(source, table->select));
     struct vt_query query;
-    select_all(&query, source, table->name);
+    vt_query_begin(&query, source, table->select);
     while (vt_query_next(&query)) {
         for (int i = 0; i < sqlite3_column_count(query.statement); i++)
             sqlite3_bind_value(insert, table->added_columns + 1 + i,

@@ -10,11 +10,13 @@
 struct vt_gathered_table {
     char *name;
     char *columns;     /* "run, recording, batch_size, ..." */
+    char *select;      /* reads one recording's rows */
     int added_columns; /* 2 if it has its own batch_size, else 3 */
     sqlite3_stmt *insert;
 };
 
 struct vt_gather {
+    const char *query;
     sqlite3 *db; /* spills to a temporary file when it grows */
     sqlite3_stmt *statement;
     VT_ARRAY(struct vt_gathered_table) tables;

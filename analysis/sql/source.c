@@ -21,6 +21,8 @@ struct vt_error *vt_source_open(const char *path, struct vt_recording **recordin
 {
     VT_TRY(vt_recording_open(path, recording));
     VT_AUTO_FREE char *views = temporary_views();
+    /* Else "run" in double quotes would be a string here, and a column over several files. */
+    sqlite3_db_config((*recording)->db, SQLITE_DBCONFIG_DQS_DML, 0, NULL);
     if (sqlite3_exec((*recording)->db, views, NULL, NULL, NULL) == SQLITE_OK)
         return NULL;
     struct vt_error *error = vt_file_error((*recording)->file);
@@ -29,26 +31,59 @@ struct vt_error *vt_source_open(const char *path, struct vt_recording **recordin
     return error;
 }
 
-static struct vt_error *scan_table(const struct vt_recording *recording, const char *table)
+struct tables {
+    VT_ARRAY(char *) names;
+};
+
+static int note_table(void *context, int action, const char *table, const char *column,
+                      const char *database, const char *view)
 {
-    char *sql = sqlite3_mprintf("SELECT sum(1) FROM main.\"%w\" NOT INDEXED", table);
+    (void)column;
+    (void)database;
+    (void)view;
+    struct tables *tables = context;
+    VT_FOR_EACH (name, &tables->names) {
+        if (action == SQLITE_READ && strcmp(*name, table) == 0)
+            return SQLITE_OK;
+    }
+    if (action == SQLITE_READ)
+        *VT_PUSH(&tables->names) = vt_strdup(table);
+    return SQLITE_OK;
+}
+
+static struct vt_error *check_table(const struct vt_recording *recording, const char *table)
+{
+    if (sqlite3_table_column_metadata(recording->db, "main", table, NULL, NULL, NULL, NULL, NULL,
+                                      NULL) != SQLITE_OK)
+        return NULL; /* a view, or a table-valued function */
+    char *sql = sqlite3_mprintf("PRAGMA main.quick_check(%Q)", table);
     struct vt_query query;
     vt_query_begin(&query, recording, sql);
     sqlite3_free(sql);
-    vt_query_next(&query);
-    return vt_query_end(&query);
+    bool whole = !vt_query_next(&query) || strcmp(vt_query_text(&query, 0), "ok") == 0;
+    VT_TRY(vt_query_end(&query));
+    VT_AUTO_FREE char *cause = vt_format("the table %s is broken", table);
+    return whole ? NULL : vt_file_damaged(recording->file, cause);
 }
 
-struct vt_error *vt_source_lift_work_limit(const struct vt_recording *recording)
+struct vt_error *vt_source_lift_work_limit(const struct vt_recording *recording, const char *query)
 {
-    struct vt_query tables;
-    vt_query_begin(&tables, recording,
-                   "SELECT name FROM sqlite_master WHERE type = 'table' AND rootpage > 0");
-    while (vt_query_next(&tables))
-        tables.error = scan_table(recording, vt_query_text(&tables, 0));
-    VT_TRY(vt_query_end(&tables));
-    sqlite3_progress_handler(recording->db, 0, NULL, NULL);
-    return NULL;
+    struct tables tables = {0};
+    sqlite3_stmt *statement = NULL;
+    sqlite3_set_authorizer(recording->db, note_table, &tables);
+    sqlite3_prepare_v2(recording->db, query, -1, &statement, NULL);
+    sqlite3_finalize(statement);
+    sqlite3_set_authorizer(recording->db, NULL, NULL);
+    recording->file->unlimited = false;
+    struct vt_error *error = NULL;
+    VT_FOR_EACH (name, &tables.names) {
+        if (!error)
+            error = check_table(recording, *name);
+        free(*name);
+    }
+    free(tables.names.items);
+    recording->file->unlimited = !error;
+    return error;
 }
 
 void vt_source_suggest_view(const struct vt_recording *recording, const char *name,

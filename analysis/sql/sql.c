@@ -4,18 +4,39 @@
 #include "analysis/sql/source.h"
 #include "analysis/sql/statement.h"
 
-static struct vt_error *run_in_place(const struct vt_recording *recording, sqlite3_stmt *statement,
+static struct vt_error *run_in_place(const struct vt_recording *recording, const char *query,
                                      enum vt_rows_format format, FILE *out)
 {
-    VT_TRY(vt_source_lift_work_limit(recording));
-    return vt_rows_print(statement, format, out);
+    VT_TRY(vt_source_lift_work_limit(recording, query));
+    sqlite3_stmt *statement = NULL;
+    VT_TRY(vt_statement_prepare(recording->db, query, &statement));
+    struct vt_error *error = vt_rows_print(statement, format, out);
+    sqlite3_finalize(statement);
+    return error;
 }
 
-static struct vt_error *run_gathered(const struct vt_runs *runs, const struct vt_recording *model,
-                                     const char *query, enum vt_rows_format format, FILE *out)
+static bool compiles_in_place(const struct vt_recording *recording, const char *query)
 {
+    sqlite3_stmt *statement = NULL;
+    vt_error_destroy(vt_statement_prepare(recording->db, query, &statement));
+    bool compiles = statement != NULL;
+    sqlite3_finalize(statement);
+    return compiles;
+}
+
+static struct vt_error *run_query(const struct vt_runs *runs, const struct vt_recording *first,
+                                  const char *query, enum vt_rows_format format, FILE *out)
+{
+    /* A query that names the added columns does not compile in place and is gathered too, so that
+     * it works for any number of files. A real mistake is reported from there. */
+    bool compiles = compiles_in_place(first, query);
+    if (compiles && runs->list.count == 1 && runs->list.items[0].files.count == 1)
+        return run_in_place(first, query, format, out);
     VT_CLEANUP(vt_gather_deinit) struct vt_gather gather = {0};
-    VT_TRY(vt_gather_init(&gather, model, query));
+    VT_TRY(vt_gather_init(&gather, first, query));
+    /* A question about the schema names no table, and only a recording can answer it. */
+    if (compiles && gather.tables.count == 0)
+        return run_in_place(first, query, format, out);
     VT_TRY(vt_gather_fill(&gather, runs));
     return vt_rows_print(gather.statement, format, out);
 }
@@ -23,17 +44,9 @@ static struct vt_error *run_gathered(const struct vt_runs *runs, const struct vt
 struct vt_error *vt_sql_run(const struct vt_runs *runs, const char *query,
                             enum vt_rows_format format, FILE *out)
 {
-    const struct vt_run *first = runs->list.items;
-    struct vt_recording *recording = NULL;
-    VT_TRY(vt_source_open(first->files.items[0], &recording));
-    sqlite3_stmt *statement = NULL;
-    /* A query that names the added columns fails here and is gathered too, so that it works for
-     * any number of files. A real mistake is reported from there. */
-    if (runs->list.count == 1 && first->files.count == 1)
-        vt_error_destroy(vt_statement_prepare(recording->db, query, &statement));
-    struct vt_error *error = statement ? run_in_place(recording, statement, format, out)
-                                       : run_gathered(runs, recording, query, format, out);
-    sqlite3_finalize(statement);
-    vt_recording_close(recording);
+    struct vt_recording *first = NULL;
+    VT_TRY(vt_source_open(runs->list.items[0].files.items[0], &first));
+    struct vt_error *error = run_query(runs, first, query, format, out);
+    vt_recording_close(first);
     return error;
 }

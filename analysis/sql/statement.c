@@ -25,8 +25,7 @@ static bool is_allowed(int action, const char *first, const char *second)
     case SQLITE_PRAGMA:
         return is_harmless_pragma(first, second);
     case SQLITE_UPDATE:
-        /* SQLite asks this when it sets up a table-valued function. A real write is caught later.
-         */
+        /* SQLite asks this to set up a table-valued function. A real write is caught later. */
         return strcmp(first, "sqlite_master") == 0;
     default:
         return false;
@@ -52,6 +51,18 @@ static bool holds_statement(sqlite3 *db, const char *text)
     return found;
 }
 
+static struct vt_error *mistake_in(sqlite3 *db, const char *query)
+{
+    const char *hint = "";
+    if (query[0] == '.')
+        hint = "\nDot commands belong to the sqlite3 shell. To list the views:\n"
+               "  SELECT name FROM sqlite_master WHERE type = 'view'";
+    else if (strstr(query, "\u2018") || strstr(query, "\u2019") || strstr(query, "\u201c") ||
+             strstr(query, "\u00a0"))
+        hint = "\nThe query holds typographic quotes or no-break spaces. Type them again.";
+    return vt_errorf("cannot run the query: %s%s", sqlite3_errmsg(db), hint);
+}
+
 struct vt_error *vt_statement_prepare(sqlite3 *db, const char *query, sqlite3_stmt **statement)
 {
     bool refused = false;
@@ -63,7 +74,7 @@ struct vt_error *vt_statement_prepare(sqlite3 *db, const char *query, sqlite3_st
         error = vt_errorf("sql is read-only: it cannot write, attach files, change settings or "
                           "load extensions");
     else if (status != SQLITE_OK)
-        error = vt_errorf("cannot run the query: %s", sqlite3_errmsg(db));
+        error = mistake_in(db, query);
     else if (!*statement)
         error = vt_errorf("the query is empty");
     else if (holds_statement(db, rest))
