@@ -65,3 +65,33 @@ struct vt_label vt_mib_signed(int64_t bytes)
 {
     return joined(bytes > 0 ? "+" : "", vt_mib(bytes).text);
 }
+
+static int64_t in_tenths(int64_t bytes, int64_t unit)
+{
+    return (int64_t)floor((double)bytes * 10 / (double)unit + 0.5);
+}
+
+static struct vt_label with_decimal(int64_t tenths)
+{
+    struct vt_label label;
+    snprintf(label.text, sizeof label.text, "%s%s.%d", tenths < 0 ? "-" : "",
+             vt_number(imaxabs(tenths) / 10).text, (int)(imaxabs(tenths) % 10));
+    return label;
+}
+
+struct vt_label vt_column_add(struct vt_column *column, int64_t bytes)
+{
+    if (bytes == VT_NULL)
+        return vt_number(bytes);
+    column->bytes += bytes;
+    if (in_tenths(bytes, column->unit) == 0)
+        return bytes == 0 ? with_decimal(0) : joined(bytes < 0 ? "-" : "", "<0.1");
+    int64_t tenths = in_tenths(column->bytes, column->unit) - column->tenths_shown;
+    column->tenths_shown += tenths;
+    return with_decimal(tenths);
+}
+
+struct vt_label vt_column_total(const struct vt_column *column)
+{
+    return with_decimal(in_tenths(column->bytes, column->unit));
+}

@@ -128,6 +128,47 @@ void vt_paragraph(FILE *out, enum vt_style style, int indent, const char *format
     } while (*rest);
 }
 
+void vt_list_item(FILE *out, int indent, const char *marker, const char *text)
+{
+    int hanging = indent + (int)strlen(marker) + 1;
+    VT_AUTO_FREE char *visible = vt_text_visible(text);
+    size_t length = first_line_length(visible, VT_TEXT_COLUMNS - hanging);
+    fprintf(out, "%*s%s %.*s\n", indent, "", marker, (int)length, visible);
+    const char *rest = visible + length + strspn(visible + length, " ");
+    if (*rest)
+        vt_paragraph(out, VT_PLAIN, hanging, "%s", rest);
+}
+
+/* Where to continue a command: after the last space that fits, or else within a word. Inside quotes
+ * a backslash continues nothing, so the line may have to run over. */
+static size_t command_line_length(const char *command, int columns)
+{
+    size_t fitting = vt_text_fitting(command, columns), after_space = 0, unquoted = 0, i = 0;
+    for (bool quoted = false; command[i] && (i <= fitting || !unquoted); i++) {
+        bool escaped = i > 0 && !quoted && command[i - 1] == '\\';
+        if (i > 0 && !quoted && !escaped) {
+            unquoted = i;
+            after_space = command[i - 1] == ' ' ? i : after_space;
+        }
+        quoted ^= command[i] == '\'' && !escaped;
+    }
+    if (!command[fitting] || !unquoted)
+        return strlen(command);
+    return after_space ? after_space : unquoted;
+}
+
+void vt_command_line(FILE *out, enum vt_style style, int indent, const char *command)
+{
+    VT_AUTO_FREE char *visible = vt_text_visible(command);
+    for (const char *rest = visible; *rest;) {
+        bool within_word = rest > visible && rest[-1] != ' ';
+        int margin = within_word ? 0 : indent + (rest > visible ? 2 : 0);
+        size_t length = command_line_length(rest, VT_TEXT_COLUMNS - margin - 1);
+        vt_line(out, style, margin, "%.*s%s", (int)length, rest, rest[length] ? "\\" : "");
+        rest += length;
+    }
+}
+
 void vt_line(FILE *out, enum vt_style style, int indent, const char *format, ...)
 {
     va_list arguments;

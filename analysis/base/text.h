@@ -20,6 +20,16 @@ struct vt_label vt_mib(int64_t bytes);  /* for a column in MiB: "8,423", "12.5",
 struct vt_label vt_mib_signed(int64_t bytes); /* the same with a sign: "+732" */
 struct vt_label vt_number(int64_t count);     /* "1,234" */
 
+/* A column of sizes with one decimal, rounded so that the rows shown add up to the total shown.
+ * Set `unit`, such as VT_MIB, and leave the rest zero. */
+struct vt_column {
+    int64_t unit;
+    int64_t bytes, tenths_shown;
+};
+
+struct vt_label vt_column_add(struct vt_column *column, int64_t bytes);
+struct vt_label vt_column_total(const struct vt_column *column);
+
 /* Changes the text in place, and returns it. */
 char *vt_capitalize(char *text);
 /* A copy with control characters and damaged UTF-8 written as escapes. The caller frees it. */
@@ -34,7 +44,11 @@ enum vt_style { VT_PLAIN, VT_BOLD, VT_DIM, VT_WARNING, VT_GOOD };
 /* Prints one paragraph, wrapped at spaces, with every line indented. */
 void vt_paragraph(FILE *out, enum vt_style style, int indent, const char *format, ...)
     __attribute__((format(printf, 4, 5)));
-/* Prints one line that is never wrapped or cut, such as a command to copy. */
+/* The same after a marker such as "1.", with the later lines indented past that. */
+void vt_list_item(FILE *out, int indent, const char *marker, const char *text);
+/* Prints a shell command to copy; a long one is continued with backslashes. */
+void vt_command_line(FILE *out, enum vt_style style, int indent, const char *command);
+/* Prints one line that is never wrapped or cut. */
 void vt_line(FILE *out, enum vt_style style, int indent, const char *format, ...)
     __attribute__((format(printf, 4, 5)));
 

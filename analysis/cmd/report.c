@@ -6,7 +6,8 @@
 static struct vt_error *run_report(struct vt_arguments *arguments)
 {
     struct vt_report_options options = {.moment = vt_option_text(arguments, "at"),
-                                        .device = vt_option_text(arguments, "device")};
+                                        .device = vt_option_text(arguments, "device"),
+                                        .rank = vt_option_text(arguments, "rank")};
     VT_CLEANUP(vt_report_deinit) struct vt_report report = {0};
     VT_TRY(vt_report_init_path(&report, arguments->operands[0], &options));
     if (vt_option_text(arguments, "html"))
@@ -28,7 +29,7 @@ VT_COMMAND(report, 3) = {
     .description = "Gives the answer in a sentence, then a ledger that adds up to nvidia-smi's "
                    "figure, a timeline, the steps, who holds the memory, and the findings. Of "
                    "several processes or devices it shows the odd one in full; to see another, "
-                   "give its file as RUN.",
+                   "use --rank or give its file as RUN.",
     .examples = (const char *const[]){"vramtrace report vramtrace-out/run-1",
                                       "vramtrace report vramtrace-out/run-1 --at oom",
                                       "vramtrace report vramtrace-out/run-1 --html report.html",
@@ -37,6 +38,7 @@ VT_COMMAND(report, 3) = {
     .options =
         (const struct vt_option[]){
             {"at", 0, "MOMENT", "the moment of the ledger and the holders (default: peak)"},
+            {"rank", 0, "N", "only the process with this rank"},
             {"device", 0, "N", "only the GPU with this CUDA ordinal"},
             {"html", 0, "FILE", "also write one page that works offline"},
             {"json", 0, NULL, "print JSON"},

@@ -17,15 +17,27 @@ static struct vt_error *run_top(struct vt_arguments *arguments)
 {
     enum vt_grouping by = VT_BY_LINE;
     VT_TRY(parse_grouping(vt_option_text(arguments, "by"), &by));
+    int64_t depth = VT_NULL;
+    VT_TRY(vt_option_count(arguments, "depth", &depth));
+    if (depth != VT_NULL && vt_option_text(arguments, "by") && by != VT_BY_MODULE)
+        return vt_errorf("--depth applies only to --by module");
+    by = depth == VT_NULL ? by : VT_BY_MODULE;
     struct vt_report_options options = {.moment = vt_option_text(arguments, "at"),
                                         .device = vt_option_text(arguments, "device"),
+                                        .rank = vt_option_text(arguments, "rank"),
                                         .without_findings = true};
     VT_CLEANUP(vt_report_deinit) struct vt_report report = {0};
     VT_TRY(vt_report_init_path(&report, arguments->operands[0], &options));
+    VT_CLEANUP(vt_holders_deinit) struct vt_holders rolled_up = {0};
+    struct vt_top top = {&report, vt_report_largest(&report), by, &rolled_up};
+    if (top.entry && depth != VT_NULL)
+        vt_holders_init_at_depth(&rolled_up, &top.entry->at.holders[by], depth);
+    else if (top.entry)
+        top.holders = &top.entry->at.holders[by];
     if (vt_option_text(arguments, "json"))
-        vt_render_top_json(&(struct vt_json){.out = stdout}, vt_report_largest(&report), by);
+        vt_render_top_json(&(struct vt_json){.out = stdout}, &top);
     else
-        vt_render_top(stdout, &report, vt_report_largest(&report), by);
+        vt_render_top(stdout, &top);
     return vt_report_unreadable(&report);
 }
 
@@ -36,14 +48,17 @@ VT_COMMAND(top, 6) = {
     .description = "Groups the tensors and workspaces that are live at one moment, or in a program "
                    "without PyTorch's allocator its driver allocations. By library it groups the "
                    "whole ledger by owner. Of several processes it shows the largest; to see "
-                   "another, give its file as RUN.",
+                   "another, use --rank or give its file as RUN.",
     .examples = (const char *const[]){"vramtrace top vramtrace-out/run-1 --by module",
                                       "vramtrace top vramtrace-out/run-1 --by op --at mark:forward",
+                                      "vramtrace top vramtrace-out/run-1 --by module --depth 2",
                                       NULL},
     .options =
         (const struct vt_option[]){
             {"by", 0, "GROUPING", "line, module, op, role or library (default: line)"},
             {"at", 0, "MOMENT", "the moment to look at (default: peak)"},
+            {"depth", 0, "N", "by module, with deeper modules counted for their ancestors"},
+            {"rank", 0, "N", "the process with this rank"},
             {"device", 0, "N", "the GPU with this CUDA ordinal"},
             {"json", 0, NULL, "print JSON, with every row"},
             {0},

@@ -37,15 +37,16 @@ static struct vt_error *run_watch(struct vt_arguments *arguments)
     /* A whole frame in one write does not flicker. */
     setvbuf(stdout, NULL, _IOFBF, BUFSIZ);
     VT_CLEANUP(vt_watch_deinit) struct vt_watch watch = {.path = arguments->operands[0]};
+    bool once = vt_option_text(arguments, "once");
     int64_t frames = 0;
     for (int64_t waited_s = 0;; waited_s += interval_s) {
-        watch.may_wait = isatty(STDOUT_FILENO) || waited_s < UNATTENDED_WAIT_S;
+        watch.may_wait = !once && (isatty(STDOUT_FILENO) || waited_s < UNATTENDED_WAIT_S);
         VT_TRY(vt_watch_update(&watch));
         if (watch.changed && watch.report.entries.count > 0)
             show(&watch.report, vt_option_text(arguments, "json"), frames++ == 0);
         else if (waited_s == 0 && watch.files.count == 0)
             vt_line(stderr, VT_DIM, 0, "Waiting for a recording in %s", watch.path);
-        if (fflush(stdout) != 0 || watch.ended)
+        if (fflush(stdout) != 0 || watch.ended || (once && watch.changed))
             break;
         sleep((unsigned)interval_s);
     }
@@ -67,6 +68,7 @@ VT_COMMAND(watch, 13) = {
     .options =
         (const struct vt_option[]){
             {"interval", 0, "SECONDS", "time between updates (default: 1)"},
+            {"once", 0, NULL, "print the present ledger and exit"},
             {"json", 0, NULL, "print one line of JSON for each update"},
             {0},
         },

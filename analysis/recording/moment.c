@@ -21,12 +21,18 @@ static bool is_number(const char *text, const char *characters)
 
 struct vt_error *vt_moment_check(const char *moment)
 {
-    if (!moment || strcmp(moment, "peak") == 0 || strcmp(moment, "end") == 0 ||
-        strcmp(moment, "oom") == 0 || is_number(argument_of(moment, "step:"), "0123456789") ||
+    static const char *const words[] = {"peak",        "peak:reserved", "peak:process",
+                                        "peak:driver", "end",           "oom"};
+    for (size_t i = 0; i < VT_COUNT(words); i++) {
+        if (!moment || strcmp(moment, words[i]) == 0)
+            return NULL;
+    }
+    if (is_number(argument_of(moment, "step:"), "0123456789") ||
         is_number(argument_of(moment, "time:"), "0123456789.") ||
         (argument_of(moment, "mark:") && *argument_of(moment, "mark:")))
         return NULL;
-    return vt_errorf("'%s' is not a moment. Use peak, end, oom, step:N, mark:NAME or time:SECONDS.",
+    return vt_errorf("'%s' is not a moment. Use peak, end, oom, step:N, mark:NAME, time:SECONDS, "
+                     "peak:reserved, peak:process or peak:driver.",
                      moment);
 }
 
@@ -64,6 +70,19 @@ static struct vt_error *peak_time(const struct vt_recording *recording,
         VT_TRY(vt_driver_peak_time(recording, device, time_ns));
     if (*time_ns == VT_NULL)
         *time_ns = end_time(&recording->process);
+    return NULL;
+}
+
+static struct vt_error *named_peak_time(const struct vt_recording *recording,
+                                        const struct vt_device *device, const char *metric,
+                                        int64_t *time_ns)
+{
+    *time_ns = strcmp(metric, "reserved") == 0 ? device->peak_reserved_ns : device->peak_process_ns;
+    if (strcmp(metric, "driver") == 0)
+        VT_TRY(vt_driver_peak_time(recording, device, time_ns));
+    if (*time_ns == VT_NULL)
+        return vt_errorf("%s does not hold the peak of %s memory on GPU %d", recording->path,
+                         metric, device->id);
     return NULL;
 }
 
@@ -150,6 +169,8 @@ struct vt_error *vt_moment_time(const struct vt_recording *recording,
     VT_TRY(vt_moment_check(moment));
     if (!moment || strcmp(moment, "peak") == 0)
         return peak_time(recording, device, time_ns);
+    if (argument_of(moment, "peak:"))
+        return named_peak_time(recording, device, argument_of(moment, "peak:"), time_ns);
     if (strcmp(moment, "oom") == 0)
         return oom_time(recording, device, time_ns);
     if (argument_of(moment, "step:"))

@@ -1,4 +1,4 @@
-/* Resolves a MOMENT: peak, end, oom, step:N, mark:NAME, or time:SECONDS. */
+/* Resolves a MOMENT: peak, peak:METRIC, end, oom, step:N, mark:NAME, or time:SECONDS. */
 #ifndef VT_RECORDING_MOMENT_H
 #define VT_RECORDING_MOMENT_H
 

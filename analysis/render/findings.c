@@ -11,7 +11,8 @@ void vt_section_shares(FILE *out, const struct vt_shares *shares, int indent)
     struct vt_table table = {.alignment = "rl", .indent = indent};
     vt_table_row(&table, "MiB", NULL);
     VT_FOR_EACH (share, &shares->rows)
-        vt_table_row(&table, vt_mib(share->bytes).text, share->label);
+        vt_table_row(&table, vt_column_add(&(struct vt_column){.unit = VT_MIB}, share->bytes).text,
+                     share->label);
     vt_table_print(&table, out);
 }
 
@@ -35,49 +36,57 @@ void vt_section_failures(FILE *out, const struct vt_report_entry *entry)
     vt_table_print(&table, out);
 }
 
-static void print_title(FILE *out, const struct vt_finding *finding)
+/* `place` may be NULL. */
+static void print_finding(FILE *out, const struct vt_finding *finding, int64_t bytes,
+                          const char *place)
 {
-    vt_line(out, finding->is_warning ? VT_WARNING : VT_DIM, VT_SECTION_INDENT, "%s: %s, %s",
-            finding->is_warning ? "warning" : "note", finding->kind, vt_size(finding->bytes).text);
+    fputc('\n', out);
+    vt_paragraph(out, finding->is_warning ? VT_WARNING : VT_BOLD, 0, "%s: %s%s%s%s",
+                 finding->is_warning ? "Warning" : "Note", finding->kind,
+                 bytes == VT_NULL ? "" : ", ", bytes == VT_NULL ? "" : vt_size(bytes).text,
+                 place ? place : "");
+    vt_paragraph(out, VT_PLAIN, VT_SECTION_INDENT, "%s", finding->text);
+    if (finding->is_warning && !place)
+        vt_section_shares(out, &finding->evidence, TEXT_INDENT);
 }
 
-static void print_other_warning(FILE *out, const struct vt_other_warning *other)
+bool vt_section_warnings(FILE *out, const struct vt_report *report)
 {
-    VT_AUTO_FREE char *name = vt_report_entry_name(other->entry);
-    if (other->count == 1)
-        vt_paragraph(out, VT_WARNING, VT_SECTION_INDENT, "warning: %s, %s in %s",
-                     other->finding->kind, vt_size(other->bytes).text, name);
-    else
-        vt_paragraph(out, VT_WARNING, VT_SECTION_INDENT,
-                     "warning: %s, %s in %s other places, such as %s", other->finding->kind,
-                     vt_size(other->bytes).text, vt_number(other->count).text, name);
-    vt_paragraph(out, VT_PLAIN, TEXT_INDENT, "%s", other->finding->text);
-}
-
-void vt_section_findings(FILE *out, const struct vt_report *report)
-{
-    const struct vt_report_entry *entry = &report->entries.items[report->focus];
-    vt_section_heading(out, "Findings");
-    if (entry->findings.list.count == 0 && report->other_warnings.count == 0)
-        vt_line(out, VT_GOOD, VT_SECTION_INDENT, "None: nothing here is worth acting on.");
-    VT_FOR_EACH (finding, &entry->findings.list) {
-        print_title(out, finding);
-        vt_paragraph(out, VT_PLAIN, TEXT_INDENT, "%s", finding->text);
-        if (finding->is_warning && finding != vt_report_entry_verdict(entry))
-            vt_section_shares(out, &finding->evidence, TEXT_INDENT);
+    bool any = report->other_warnings.count > 0;
+    VT_FOR_EACH (finding, &report->entries.items[report->focus].findings.list) {
+        if (finding->is_warning && finding != report->verdict) {
+            print_finding(out, finding, finding->bytes, NULL);
+            any = true;
+        }
     }
-    VT_FOR_EACH (other, &report->other_warnings)
-        print_other_warning(out, other);
+    VT_FOR_EACH (other, &report->other_warnings) {
+        VT_AUTO_FREE char *name = vt_report_entry_name(other->entry);
+        VT_AUTO_FREE char *place =
+            other->count == 1
+                ? vt_format(" in %s", name)
+                : vt_format(" in %s other places, such as %s", vt_number(other->count).text, name);
+        print_finding(out, other->finding, other->bytes, place);
+    }
+    return any;
+}
+
+void vt_section_notes(FILE *out, const struct vt_report *report)
+{
+    VT_FOR_EACH (finding, &report->entries.items[report->focus].findings.list) {
+        if (!finding->is_warning)
+            print_finding(out, finding, finding->bytes, NULL);
+    }
 }
 
 void vt_section_advice_item(FILE *out, size_t index, const struct vt_advice *advice)
 {
     if (index == 0)
         vt_section_heading(out, "What to do");
-    vt_paragraph(out, VT_PLAIN, VT_SECTION_INDENT, "%zu. %s", index + 1, advice->text);
+    VT_AUTO_FREE char *marker = vt_format("%zu.", index + 1);
+    vt_list_item(out, VT_SECTION_INDENT, marker, advice->text);
     if (advice->command) {
-        vt_line(out, VT_DIM, TEXT_INDENT, "Prove it:");
-        vt_line(out, VT_GOOD, TEXT_INDENT, "%s", advice->command);
+        vt_line(out, VT_DIM, TEXT_INDENT + 1, "Prove it:");
+        vt_command_line(out, VT_GOOD, TEXT_INDENT + 1, advice->command);
     }
 }
 

@@ -5,7 +5,8 @@
 
 #define CHART_COLUMNS 80
 #define CHART_ROWS 8
-#define AXIS_COLUMNS 12
+#define AXIS_COLUMNS 11
+#define CHART_INDENT (VT_SECTION_INDENT + AXIS_COLUMNS + 2)
 
 /* From the bottom. Each layer takes the categories up to `last`. */
 static const struct {
@@ -16,14 +17,14 @@ static const struct {
     {VT_CATEGORY_TENSORS, '#', "tensors"},
     {VT_CATEGORY_WORKSPACE, '%', "workspace"},
     {VT_CATEGORY_CACHE, '=', "cache"},
-    {VT_CATEGORY_POOL, '+', "other allocations"},
-    {VT_CATEGORY_UNATTRIBUTED, '.', "context, code and the rest"},
+    {VT_CATEGORY_POOL, '+', "other memory"},
+    {VT_CATEGORY_UNATTRIBUTED, '.', "context, code etc."},
 };
 
 /* The highest that each layer's top edge stood in each column, so that no peak is lost. */
 struct chart {
     int64_t edges[CHART_COLUMNS][VT_COUNT(layers)];
-    int64_t top, start_ns;
+    int64_t top, start_ns, end_ns;
 };
 
 static void raise_edges(struct chart *chart, int column, const struct vt_timeline_point *point)
@@ -38,16 +39,21 @@ static void raise_edges(struct chart *chart, int column, const struct vt_timelin
     }
 }
 
+static int column_at(const struct chart *chart, int64_t time_ns)
+{
+    return (int)((time_ns - chart->start_ns) * CHART_COLUMNS /
+                 (chart->end_ns - chart->start_ns + 1));
+}
+
 static void fill_chart(struct chart *chart, const struct vt_timeline *timeline)
 {
     chart->start_ns = timeline->points.items[0].time_ns;
-    double column_ns = (double)(timeline->end_ns - chart->start_ns + 1) / CHART_COLUMNS;
+    chart->end_ns = timeline->end_ns;
     for (size_t i = 0; i < timeline->points.count; i++) {
         const struct vt_timeline_point *point = &timeline->points.items[i];
         int64_t until_ns = i + 1 < timeline->points.count ? point[1].time_ns : timeline->end_ns;
-        int first = (int)((double)(point->time_ns - chart->start_ns) / column_ns);
-        int last = (int)((double)(until_ns - chart->start_ns) / column_ns);
-        for (int column = first; column <= last && column < CHART_COLUMNS; column++)
+        int last = column_at(chart, until_ns);
+        for (int column = column_at(chart, point->time_ns); column <= last; column++)
             raise_edges(chart, column, point);
     }
 }
@@ -73,17 +79,26 @@ static void print_chart_row(FILE *out, const struct chart *chart, int row, bool 
             row == CHART_ROWS - 1 ? vt_size(chart->top).text : "", length, cells);
 }
 
-static void print_chart(FILE *out, const struct vt_timeline *timeline)
+static void print_axis(FILE *out, const struct chart *chart, int64_t moment_ns)
+{
+    char axis[CHART_COLUMNS + 1] = "";
+    memset(axis, '-', CHART_COLUMNS);
+    if (moment_ns >= chart->start_ns && moment_ns <= chart->end_ns)
+        axis[column_at(chart, moment_ns)] = '^';
+    vt_line(out, VT_DIM, VT_SECTION_INDENT, "%*s +%s", AXIS_COLUMNS, "0", axis);
+    VT_AUTO_FREE char *start = vt_format("%.2f s", (double)chart->start_ns / 1e9);
+    vt_line(out, VT_DIM, CHART_INDENT, "%s%*.2f s", start,
+            CHART_COLUMNS - (int)(strlen(start) + strlen(" s")), (double)chart->end_ns / 1e9);
+}
+
+static void print_chart(FILE *out, const struct vt_timeline *timeline, int64_t moment_ns)
 {
     struct chart chart = {0};
     fill_chart(&chart, timeline);
     bool used[VT_COUNT(layers)] = {0};
     for (int row = CHART_ROWS - 1; row >= 0; row--)
         print_chart_row(out, &chart, row, used);
-    VT_AUTO_FREE char *start = vt_format("%.1f s", (double)chart.start_ns / 1e9);
-    int indent = VT_SECTION_INDENT + AXIS_COLUMNS + (int)strlen(" |");
-    vt_line(out, VT_DIM, indent, "%s%*.1f s", start,
-            CHART_COLUMNS - (int)(strlen(start) + strlen(" s")), (double)timeline->end_ns / 1e9);
+    print_axis(out, &chart, moment_ns);
     VT_AUTO_FREE char *legend = NULL;
     for (size_t layer = 0; layer < VT_COUNT(layers); layer++) {
         if (used[layer])
@@ -91,7 +106,7 @@ static void print_chart(FILE *out, const struct vt_timeline *timeline)
                       layers[layer].name);
     }
     if (legend)
-        vt_line(out, VT_DIM, indent, "%s", legend);
+        vt_line(out, VT_DIM, CHART_INDENT, "%s  ^ the ledger", legend);
 }
 
 static void append_peak(char **text, const char *name, int64_t bytes)
@@ -112,7 +127,7 @@ void vt_section_timeline(FILE *out, const struct vt_report_entry *entry)
         return;
     vt_section_heading(out, "Peaks of the run: %s", peaks);
     if (entry->timeline.points.count > 1)
-        print_chart(out, &entry->timeline);
+        print_chart(out, &entry->timeline, entry->at.time_ns);
 }
 
 /* A long run shows its start, its end and its highest step. */

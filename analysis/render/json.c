@@ -1,4 +1,5 @@
 /* The report model as JSON. docs/ledger.md and docs/attribution.md describe the keys. */
+#include "analysis/recording/describe.h"
 #include "analysis/render/render.h"
 
 static void write_holders(struct vt_json *json, const char *key, const struct vt_holders *holders)
@@ -94,6 +95,7 @@ static void write_steps(struct vt_json *json, const struct vt_report_entry *entr
     VT_FOR_EACH (step, &entry->steps) {
         vt_json_begin_object(json, NULL);
         vt_json_int(json, "step", step->number);
+        vt_json_int(json, "iterations", step->iterations);
         vt_json_int(json, "peak_allocated", step->peak_allocated);
         vt_json_int(json, "allocated", step->allocated);
         vt_json_int(json, "reserved", step->reserved);
@@ -190,7 +192,9 @@ static void write_entry(struct vt_json *json, const struct vt_report_entry *entr
     vt_json_int(json, "peak_reserved", entry->peak_reserved);
     vt_json_int(json, "peak_driver", entry->peak_driver);
     vt_json_int(json, "peak_process", entry->peak_process);
+    vt_json_int(json, "limit", entry->limit);
     write_steps(json, entry);
+    vt_json_text(json, "between_steps", entry->between_steps);
     write_moment(json, &entry->at);
     write_findings(json, &entry->findings);
     vt_json_begin_array(json, "not_visible");
@@ -218,12 +222,31 @@ void vt_render_report_json(struct vt_json *json, const char *key, const struct v
     vt_json_end_object(json);
 }
 
-void vt_render_top_json(struct vt_json *json, const struct vt_report_entry *entry,
-                        enum vt_grouping by)
+static void write_top_row(struct vt_json *json, const struct vt_holder *row)
 {
     vt_json_begin_object(json, NULL);
-    write_identity(json, entry);
-    write_holders(json, "rows", entry ? &entry->at.holders[by] : &(struct vt_holders){0});
+    vt_json_text(json, "name", row->name);
+    vt_json_int(json, "bytes", row->bytes);
+    vt_json_int(json, "count", row->count > 0 ? row->count : VT_NULL);
+    vt_json_text(json, "detail", row->detail);
+    vt_json_begin_object(json, "roles");
+    for (int role = 0; role < VT_ROLE_COUNT; role++) {
+        if (row->by_role[role] > 0)
+            vt_json_int(json, vt_role_name(role), row->by_role[role]);
+    }
+    vt_json_end_object(json);
+    vt_json_end_object(json);
+}
+
+void vt_render_top_json(struct vt_json *json, const struct vt_top *top)
+{
+    vt_json_begin_object(json, NULL);
+    write_identity(json, top->entry);
+    vt_json_int(json, "total", top->holders->total);
+    vt_json_begin_array(json, "rows");
+    VT_FOR_EACH (row, &top->holders->rows)
+        write_top_row(json, row);
+    vt_json_end_array(json);
     vt_json_end_object(json);
 }
 
@@ -235,6 +258,9 @@ void vt_render_live_json(struct vt_json *json, const struct vt_report *report)
         vt_json_begin_object(json, NULL);
         write_identity(json, entry);
         vt_json_bool(json, "finished", entry->finished);
+        vt_json_int(json, "peak_allocated", entry->peak_allocated);
+        vt_json_int(json, "peak_reserved", entry->peak_reserved);
+        vt_json_int(json, "peak_process", entry->peak_process);
         vt_json_begin_object(json, "at");
         vt_json_int(json, "time_ns", entry->at.time_ns);
         vt_json_int(json, "allocated", entry->at.allocated);
@@ -256,6 +282,8 @@ void vt_render_check_json(struct vt_json *json, const struct vt_check *check)
         vt_json_text(json, NULL, *failure);
     vt_json_end_array(json);
     write_identity(json, check->entry);
+    vt_json_bool(json, "finished", check->entry->finished);
+    vt_json_int(json, "dropped_events", check->entry->dropped_events);
     vt_json_text(json, "metric", vt_peak_name(check->metric));
     vt_json_int(json, "peak", check->peak);
     vt_json_int(json, "max_peak", check->max_peak);
@@ -264,6 +292,7 @@ void vt_render_check_json(struct vt_json *json, const struct vt_check *check)
     vt_json_begin_object(json, "growth");
     for (int by = 0; by < VT_BY_COUNT; by++)
         write_holders(json, vt_grouping_name(by), &check->growth[by]);
+    write_holders(json, "category", &check->category_growth);
     vt_json_end_object(json);
     vt_json_end_object(json);
 }

@@ -21,21 +21,35 @@ static const char *const meanings[VT_CATEGORY_COUNT] = {
     [VT_CATEGORY_UNATTRIBUTED] = "no recorded call explains it",
 };
 
-static void add_category(struct vt_table *table, const struct vt_ledger *ledger,
-                         enum vt_category category)
+static void add_ledger_row(struct vt_table *table, struct vt_column *column,
+                           const struct vt_ledger_row *row, bool is_first)
 {
-    int64_t count = 0, rest = ledger->totals[category];
+    const char *meaning = is_first ? meanings[row->category] : NULL;
+    VT_AUTO_FREE char *remark = vt_strdup(row->detail ? row->detail : meaning);
+    if (llabs(row->bytes) < VT_MIB / 10)
+        vt_append(&remark, "%s%s", remark ? ": " : "", vt_size(row->bytes).text);
+    vt_table_row(table, vt_category_name(row->category), row->owner,
+                 vt_column_add(column, row->bytes).text, row->measured ? "measured" : "derived",
+                 remark);
+}
+
+static void add_category(struct vt_table *table, struct vt_column *column,
+                         const struct vt_ledger *ledger, enum vt_category category)
+{
+    int64_t count = 0;
+    struct vt_ledger_row rest = {.category = category, .measured = true};
     VT_FOR_EACH (row, &ledger->rows) {
-        if (row->category != category || ++count > ROWS_SHOWN)
-            continue;
-        const char *meaning = count == 1 ? meanings[category] : NULL;
-        vt_table_row(table, vt_category_name(category), row->owner, vt_mib(row->bytes).text,
-                     row->measured ? "measured" : "derived", row->detail ? row->detail : meaning);
-        rest -= row->bytes;
+        if (row->category == category && ++count <= ROWS_SHOWN) {
+            add_ledger_row(table, column, row, count == 1);
+        } else if (row->category == category) {
+            rest.bytes += row->bytes;
+            rest.measured &= row->measured;
+        }
     }
     if (count > ROWS_SHOWN) {
         VT_AUTO_FREE char *others = vt_format("%s more", vt_number(count - ROWS_SHOWN).text);
-        vt_table_row(table, vt_category_name(category), others, vt_mib(rest).text, NULL, NULL);
+        rest.owner = others;
+        add_ledger_row(table, column, &rest, false);
     }
 }
 
@@ -68,14 +82,17 @@ void vt_section_ledger(FILE *out, const struct vt_report_moment *at, const char 
                        step ? step : "");
     struct vt_table table = {.alignment = "llrll", .indent = VT_SECTION_INDENT};
     vt_table_row(&table, "category", "owner", "MiB", "basis", NULL);
+    struct vt_column column = {.unit = VT_MIB};
     for (int category = 0; category < VT_CATEGORY_COUNT; category++)
-        add_category(&table, ledger, category);
-    if (ledger->process != VT_NULL)
-        vt_table_row(&table, "total", NULL, vt_mib(ledger->process).text, "measured",
-                     "what nvidia-smi shows");
-    else
-        vt_table_row(&table, "total", NULL, vt_mib(ledger->tracked).text, NULL,
+        add_category(&table, &column, ledger, category);
+    struct vt_label total = vt_column_total(&column);
+    if (ledger->process == VT_NULL)
+        vt_table_row(&table, "total", NULL, total.text, NULL,
                      "nvidia-smi's figure is unknown, and higher");
+    else if (vt_ledger_is_estimate(ledger))
+        vt_table_row(&table, "total", NULL, total.text, "derived", "from the whole card's use");
+    else
+        vt_table_row(&table, "total", NULL, total.text, "measured", "what nvidia-smi shows");
     vt_table_print(&table, out);
     print_apart(out, ledger);
 }
@@ -84,7 +101,7 @@ void vt_section_cache(FILE *out, const struct vt_report_moment *at)
 {
     static const char *const labels[VT_CACHE_PART_COUNT] = {
         [VT_CACHE_FREE_SEGMENTS] = "in wholly free segments",
-        [VT_CACHE_PINNED] = "in segments that live blocks pin",
+        [VT_CACHE_PINNED] = "in gaps beside live blocks, which pin their segments",
         [VT_CACHE_OTHER_STREAMS] = "kept for other streams",
         [VT_CACHE_GRAPH_POOLS] = "kept for CUDA graphs and private pools",
         [VT_CACHE_PENDING] = "freed, but waiting on record_stream",
@@ -94,19 +111,22 @@ void vt_section_cache(FILE *out, const struct vt_report_moment *at)
     int64_t cache = at->ledger.totals[VT_CATEGORY_CACHE];
     if (cache <= 4 * VT_MIB)
         return;
-    vt_section_heading(out, "Of the cache, empty_cache() would release %s",
+    vt_section_heading(out, "Of the %s of cache, empty_cache() would release %s",
+                       vt_size(cache).text,
                        at->cache_releasable > 0 ? vt_size(at->cache_releasable).text : "nothing");
     struct vt_table table = {.alignment = "lr", .indent = VT_SECTION_INDENT};
     vt_table_row(&table, NULL, "MiB");
+    struct vt_column column = {.unit = VT_MIB};
     for (int part = 0; part < VT_CACHE_PART_COUNT; part++) {
         if (at->cache_parts[part] != 0)
-            vt_table_row(&table, labels[part], vt_mib(at->cache_parts[part]).text);
+            vt_table_row(&table, labels[part], vt_column_add(&column, at->cache_parts[part]).text);
     }
-    vt_table_row(&table, "total", vt_mib(cache).text);
+    vt_table_row(&table, "total", vt_column_total(&column).text);
     vt_table_print(&table, out);
 }
 
-static void add_other_processes(struct vt_table *table, const struct vt_card *card)
+static void add_other_processes(struct vt_table *table, struct vt_column *column,
+                                const struct vt_card *card)
 {
     int64_t rest = card->others;
     size_t shown = vt_min((int64_t)card->processes.count, ROWS_SHOWN);
@@ -114,12 +134,12 @@ static void add_other_processes(struct vt_table *table, const struct vt_card *ca
         const struct vt_card_process *process = &card->processes.items[i];
         vt_table_cell(table, "%s (pid %" PRId64 ", %s)", process->name ? process->name : "unnamed",
                       process->pid, process->kind);
-        vt_table_cell(table, "%s", vt_mib(process->bytes).text);
+        vt_table_cell(table, "%s", vt_column_add(column, process->bytes).text);
         rest -= vt_max(process->bytes, 0);
     }
     if (rest != 0)
         vt_table_row(table, shown < card->processes.count ? "other processes" : "other use",
-                     vt_mib(rest).text);
+                     vt_column_add(column, rest).text);
 }
 
 void vt_section_card(FILE *out, const struct vt_report_moment *at)
@@ -129,11 +149,13 @@ void vt_section_card(FILE *out, const struct vt_report_moment *at)
     vt_section_heading(out, "The whole card");
     struct vt_table table = {.alignment = "lr", .indent = VT_SECTION_INDENT};
     vt_table_row(&table, NULL, "MiB");
-    vt_table_row(&table, "this process", vt_mib(at->ledger.process).text);
-    add_other_processes(&table, &at->card);
+    struct vt_column column = {.unit = VT_MIB};
+    vt_table_row(&table, "this process", vt_column_add(&column, at->ledger.process).text);
+    add_other_processes(&table, &column, &at->card);
     if (at->card.reserved > 0)
-        vt_table_row(&table, "the driver's reserve", vt_mib(at->card.reserved).text);
-    vt_table_row(&table, "free", vt_mib(at->card_free).text);
-    vt_table_row(&table, "total", vt_mib(at->card.total).text);
+        vt_table_row(&table, "the driver's reserve",
+                     vt_column_add(&column, at->card.reserved).text);
+    vt_table_row(&table, "free", vt_column_add(&column, at->card_free).text);
+    vt_table_row(&table, "total", vt_column_total(&column).text);
     vt_table_print(&table, out);
 }

@@ -16,11 +16,16 @@ void vt_render_advice_json(struct vt_json *json, const struct vt_advice *advice)
  * warnings, and the command that gives the whole report. */
 void vt_render_summary(FILE *out, const struct vt_report *report);
 
-/* All holders of one entry, which is NULL for a run that used no GPU. */
-void vt_render_top(FILE *out, const struct vt_report *report, const struct vt_report_entry *entry,
-                   enum vt_grouping by);
-void vt_render_top_json(struct vt_json *json, const struct vt_report_entry *entry,
-                        enum vt_grouping by);
+/* All holders of one entry. */
+struct vt_top {
+    const struct vt_report *report;
+    const struct vt_report_entry *entry; /* NULL for a run that used no GPU */
+    enum vt_grouping by;
+    const struct vt_holders *holders;
+};
+
+void vt_render_top(FILE *out, const struct vt_top *top);
+void vt_render_top_json(struct vt_json *json, const struct vt_top *top);
 
 void vt_render_check(FILE *out, const struct vt_check *check);
 void vt_render_check_json(struct vt_json *json, const struct vt_check *check);

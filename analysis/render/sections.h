@@ -24,7 +24,9 @@ void vt_section_holders(FILE *out, const struct vt_holders groupings[VT_BY_COUNT
 
 void vt_section_shares(FILE *out, const struct vt_shares *shares, int indent);
 void vt_section_failures(FILE *out, const struct vt_report_entry *entry);
-void vt_section_findings(FILE *out, const struct vt_report *report);
+/* Leaves out a verdict that is the answer, and says whether it printed anything. */
+bool vt_section_warnings(FILE *out, const struct vt_report *report);
+void vt_section_notes(FILE *out, const struct vt_report *report);
 /* The first item brings the heading. */
 void vt_section_advice_item(FILE *out, size_t index, const struct vt_advice *advice);
 void vt_section_advice(FILE *out, const struct vt_report *report);

@@ -30,7 +30,10 @@ static void print_identity(FILE *out, const struct vt_report_entry *entry)
     if (entry->batch_size != VT_NULL)
         vt_append(&text, ", batch %s%s", vt_number(entry->batch_size).text,
                   entry->batch_inferred ? " (inferred)" : "");
-    append_count(&text, (int64_t)entry->steps.count, "step");
+    int64_t steps = 0;
+    VT_FOR_EACH (step, &entry->steps)
+        steps += step->iterations;
+    append_count(&text, steps, "step");
     append_count(&text, entry->allocations, "allocation");
     append_count(&text, entry->kernels, "kernel");
     vt_paragraph(out, VT_DIM, 0, "%s.", text);
@@ -46,7 +49,39 @@ static void print_caveats(FILE *out, const struct vt_report_entry *entry)
     if (entry->caveats.count > 0)
         vt_section_heading(out, "What was not visible");
     VT_FOR_EACH (caveat, &entry->caveats)
-        vt_paragraph(out, VT_PLAIN, VT_SECTION_INDENT, "%s", caveat->text);
+        vt_list_item(out, VT_SECTION_INDENT, "-", caveat->text);
+}
+
+/* What makes every figure doubtful must not wait for the end of the report. */
+static void print_losses(FILE *out, const struct vt_report_entry *entry)
+{
+    if (!entry->finished)
+        vt_paragraph(
+            out, VT_WARNING, 0,
+            "The recording is unfinished: the process is still running, or ended abruptly.");
+    if (entry->dropped_events > 0)
+        vt_paragraph(out, VT_WARNING, 0, "%s events were dropped.",
+                     vt_number(entry->dropped_events).text);
+}
+
+static void print_verdict(FILE *out, const struct vt_finding *verdict)
+{
+    vt_section_heading(out, "Verdict: %s", verdict->kind);
+    vt_section_shares(out, &verdict->evidence, VT_SECTION_INDENT);
+}
+
+static void print_details(FILE *out, const struct vt_report_entry *entry, const char *when)
+{
+    if (entry->at.time_ns != VT_NULL)
+        vt_section_ledger(out, &entry->at, when);
+    VT_AUTO_FREE char *holders = vt_format("Who holds the %s allocated %s",
+                                           vt_size(entry->at.holders[VT_BY_LINE].total).text, when);
+    vt_section_holders(out, entry->at.holders, holders);
+    vt_section_cache(out, &entry->at);
+    vt_section_card(out, &entry->at);
+    vt_section_timeline(out, entry);
+    vt_section_steps(out, entry);
+    vt_section_failures(out, entry);
 }
 
 void vt_render_report(FILE *out, const struct vt_report *report)
@@ -59,26 +94,23 @@ void vt_render_report(FILE *out, const struct vt_report *report)
     if (report->entries.count == 0)
         return;
     const struct vt_report_entry *entry = &report->entries.items[report->focus];
-    const struct vt_finding *verdict = vt_report_entry_verdict(entry);
-    if (verdict)
-        vt_section_shares(out, &verdict->evidence, VT_SECTION_INDENT);
+    print_losses(out, entry);
+    if (report->verdict)
+        print_verdict(out, report->verdict);
+    /* Trouble and its remedy come before the details; what only could be better comes after. */
+    bool has_trouble = vt_section_warnings(out, report) || report->verdict;
+    if (has_trouble)
+        vt_section_advice(out, report);
+    else
+        vt_line(out, VT_GOOD, 0, "No warnings.");
+    VT_AUTO_FREE char *when = vt_report_moment_words(report);
+    print_details(out, entry, when);
+    vt_section_notes(out, report);
+    if (!has_trouble)
+        vt_section_advice(out, report);
+    print_caveats(out, entry);
     fputc('\n', out);
     print_identity(out, entry);
-
-    VT_AUTO_FREE char *when = vt_report_moment_words(report);
-    if (entry->at.time_ns != VT_NULL)
-        vt_section_ledger(out, &entry->at, when);
-    vt_section_cache(out, &entry->at);
-    vt_section_card(out, &entry->at);
-    vt_section_timeline(out, entry);
-    vt_section_steps(out, entry);
-    VT_AUTO_FREE char *holders = vt_format("Who holds the %s allocated %s",
-                                           vt_size(entry->at.holders[VT_BY_LINE].total).text, when);
-    vt_section_holders(out, entry->at.holders, holders);
-    print_caveats(out, entry);
-    vt_section_failures(out, entry);
-    vt_section_findings(out, report);
-    vt_section_advice(out, report);
 }
 
 static void summarize_warning(FILE *out, const struct vt_finding *finding, int *count)
@@ -90,23 +122,19 @@ static void summarize_warning(FILE *out, const struct vt_finding *finding, int *
 static void summarize_focus(FILE *out, const struct vt_report *report)
 {
     const struct vt_report_entry *entry = &report->entries.items[report->focus];
-    const struct vt_finding *verdict = vt_report_entry_verdict(entry);
-    if (verdict) {
-        vt_paragraph(out, VT_WARNING, 0, "Verdict: %s", verdict->kind);
-        vt_section_shares(out, &verdict->evidence, VT_SECTION_INDENT);
-    }
+    print_losses(out, entry);
     int warnings = 0;
     VT_FOR_EACH (finding, &entry->findings.list) {
-        if (finding != verdict)
+        if (finding != report->verdict)
             summarize_warning(out, finding, &warnings);
     }
     VT_FOR_EACH (other, &report->other_warnings)
         summarize_warning(out, other->finding, &warnings);
-    if (entry->dropped_events > 0)
-        vt_paragraph(out, VT_WARNING, 0, "Warning: %s events were dropped.",
-                     vt_number(entry->dropped_events).text);
-    if (verdict)
+    if (report->verdict) {
+        print_verdict(out, report->verdict);
         vt_section_advice(out, report);
+        fputc('\n', out);
+    }
 }
 
 void vt_render_summary(FILE *out, const struct vt_report *report)
@@ -131,4 +159,7 @@ void vt_render_live(FILE *out, const struct vt_report *report)
     print_identity(out, entry);
     vt_section_ledger(out, &entry->at, entry->finished ? "at the end" : "now");
     vt_section_timeline(out, entry);
+    if (entry->at.card_free != VT_NULL)
+        vt_line(out, VT_PLAIN, 0, "Free on the card: %s of %s", vt_size(entry->at.card_free).text,
+                vt_size(entry->at.card.total).text);
 }

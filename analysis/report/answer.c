@@ -12,9 +12,14 @@ char *vt_report_moment_words(const struct vt_report *report)
     static const struct {
         const char *prefix, *before, *after;
     } forms[] = {
-        {"peak", "at the peak", ""},        {"end", "at the end", ""},
-        {"oom", "when memory ran out", ""}, {"step:", "at the end of step ", ""},
-        {"mark:", "at the mark '", "'"},    {"time:", "at ", " s"},
+        {"peak:process", "at nvidia-smi's peak", ""},
+        {"peak:", "at the peak of ", " memory"},
+        {"peak", "at the peak", ""},
+        {"end", "at the end", ""},
+        {"oom", "when memory ran out", ""},
+        {"step:", "at the end of step ", ""},
+        {"mark:", "at the mark '", "'"},
+        {"time:", "at ", " s"},
     };
     for (size_t i = 0; i < VT_COUNT(forms); i++) {
         size_t length = strlen(forms[i].prefix);
@@ -78,22 +83,63 @@ static int64_t fixed_cost(const struct vt_ledger *ledger)
     return bytes;
 }
 
-static bool is_mostly_fixed(const struct vt_ledger *ledger)
+/* What the program asked for itself. */
+static int64_t own_bytes(const struct vt_ledger *ledger)
 {
-    return ledger->process > 0 && ledger->totals[VT_CATEGORY_TENSORS] > 0 &&
-           fixed_cost(ledger) > ledger->process / 10 * 9;
+    return ledger->totals[VT_CATEGORY_TENSORS] + ledger->totals[VT_CATEGORY_APPLICATION];
 }
 
-static char *answer_for_tiny_model(const struct vt_ledger *ledger, const char *when)
+static bool is_mostly_fixed(const struct vt_ledger *ledger)
 {
-    char *text = vt_format(
-        "The model and its other tensors take only %s %s. nvidia-smi shows %s because the rest is "
-        "a fixed cost that comes with using CUDA, however small the model",
-        vt_size(ledger->totals[VT_CATEGORY_TENSORS]).text, when, vt_size(ledger->process).text);
+    return own_bytes(ledger) > 0 && ledger->process > 0 &&
+           own_bytes(ledger) < ledger->process / 20 && fixed_cost(ledger) > ledger->process / 3 * 2;
+}
+
+static int64_t bytes_in_role(const struct vt_report_moment *at, enum vt_role role)
+{
+    int64_t bytes = 0;
+    VT_FOR_EACH (row, &at->holders[VT_BY_ROLE].rows)
+        bytes += row->by_role[role];
+    return bytes;
+}
+
+static char *own_subject(const struct vt_report_moment *at)
+{
+    int64_t model = bytes_in_role(at, VT_ROLE_PARAMETER);
+    if (at->ledger.totals[VT_CATEGORY_APPLICATION] > 0)
+        return vt_strdup("The program's own data takes");
+    if (model == own_bytes(&at->ledger))
+        return vt_strdup("The model takes");
+    return model > 0 ? vt_format("The model (%s) and all other tensors take", vt_size(model).text)
+                     : vt_strdup("The model and all other tensors take");
+}
+
+static const char *nvidia_smi_shows(const struct vt_ledger *ledger)
+{
+    return vt_ledger_is_estimate(ledger) ? "the process takes about" : "nvidia-smi shows";
+}
+
+static char *answer_for_tiny_model(const struct vt_report_moment *at, const char *when)
+{
+    const struct vt_ledger *ledger = &at->ledger;
+    VT_AUTO_FREE char *subject = own_subject(at);
+    bool is_all_fixed = fixed_cost(ledger) > (ledger->process - own_bytes(ledger)) / 100 * 98;
+    char *text =
+        vt_format("%s only %s %s, yet %s %s. %s is a fixed cost that comes with using CUDA, "
+                  "however small the model%s",
+                  subject, vt_size(own_bytes(ledger)).text, when, nvidia_smi_shows(ledger),
+                  vt_size(ledger->process).text, is_all_fixed ? "The rest" : "Most of the rest",
+                  is_all_fixed ? "" : ". Its parts");
     struct parts parts = {0};
-    for (int category = VT_CATEGORY_TENSORS + 1; category < VT_CATEGORY_COUNT; category++)
-        add_part(&parts, vt_category_words(category), ledger->totals[category]);
+    for (int category = 0; category < VT_CATEGORY_COUNT; category++) {
+        if (category != VT_CATEGORY_TENSORS && category != VT_CATEGORY_APPLICATION)
+            add_part(&parts, vt_category_words(category), ledger->totals[category]);
+    }
     append_parts(&text, &parts);
+    int64_t profiler = ledger->totals[VT_CATEGORY_PROFILER];
+    if (profiler > 0)
+        vt_append(&text, " Without vramtrace it would be %s.",
+                  vt_size(ledger->process - profiler).text);
     return text;
 }
 
@@ -110,13 +156,15 @@ static const char *sole_owner(const struct vt_ledger *ledger, enum vt_category c
 static char *answer_from_ledger(const struct vt_report_moment *at, const char *when)
 {
     const struct vt_ledger *ledger = &at->ledger;
-    char *text = NULL;
-    if (ledger->process != VT_NULL)
-        text = vt_format("nvidia-smi shows %s %s", vt_size(ledger->process).text, when);
+    char *text = vt_capitalize(vt_strdup(when));
+    if (ledger->process > 0)
+        vt_append(&text, ", %s %s", nvidia_smi_shows(ledger), vt_size(ledger->process).text);
+    else if (ledger->tracked == 0)
+        vt_append(&text, ", the program holds no GPU memory that was seen");
     else if (ledger->tracked == at->reserved)
-        text = vt_format("PyTorch has %s reserved %s", vt_size(at->reserved).text, when);
+        vt_append(&text, ", PyTorch has %s reserved", vt_size(at->reserved).text);
     else
-        text = vt_format("The program holds at least %s %s", vt_size(ledger->tracked).text, when);
+        vt_append(&text, ", the program holds at least %s", vt_size(ledger->tracked).text);
     struct parts parts = {0};
     const char *library = sole_owner(ledger, VT_CATEGORY_LIBRARY);
     for (int category = 0; category < VT_CATEGORY_COUNT; category++) {
@@ -130,30 +178,65 @@ static char *answer_from_ledger(const struct vt_report_moment *at, const char *w
     return text;
 }
 
-static void append_largest_holder(char **text, const struct vt_report_moment *at)
+static void append_largest_holders(char **text, const struct vt_report_moment *at)
 {
+    static const char *const plurals[VT_ROLE_COUNT] = {
+        [VT_ROLE_TEMPORARY] = "temporaries", [VT_ROLE_ACTIVATION] = "activations kept for backward",
+        [VT_ROLE_INPUT] = "inputs",          [VT_ROLE_PARAMETER] = "parameters",
+        [VT_ROLE_GRADIENT] = "gradients",    [VT_ROLE_OPTIMIZER_STATE] = "optimizer state",
+    };
     const struct vt_holders *lines = &at->holders[VT_BY_LINE];
-    if (lines->rows.count > 0 && lines->rows.items[0].named && lines->total >= VT_MIB)
-        vt_append(text, " The line that holds the most is %s, with %s.", lines->rows.items[0].name,
+    if (lines->rows.count == 0 || lines->total < VT_MIB)
+        return;
+    VT_FOR_EACH (row, &at->holders[VT_BY_ROLE].rows) {
+        const char *words = plurals[vt_holder_role(row)];
+        if (words && row->bytes >= at->ledger.totals[VT_CATEGORY_TENSORS] / 4) {
+            vt_append(text, " The largest part of the tensors is %s (%s).", words,
+                      vt_size(row->bytes).text);
+            break;
+        }
+    }
+    if (lines->rows.items[0].named)
+        vt_append(text, " The line that holds the most is %s (%s).", lines->rows.items[0].name,
                   vt_size(lines->rows.items[0].bytes).text);
+}
+
+/* The peak of tensors need not be the peak of the process, which is what fills the card. */
+static void append_higher_peak(char **text, const struct vt_report_entry *entry)
+{
+    int64_t process = entry->at.ledger.process;
+    if (process != VT_NULL && entry->peak_process > process + process / 20)
+        vt_append(text, " At another time it reaches %s in all; --at peak:process shows that.",
+                  vt_size(entry->peak_process).text);
 }
 
 static char *answer_for(const struct vt_report *report, const struct vt_report_entry *entry)
 {
-    const struct vt_finding *verdict = vt_report_entry_verdict(entry);
-    if (verdict)
-        return vt_strdup(verdict->text);
     VT_AUTO_FREE char *when = vt_report_moment_words(report);
-    if (is_mostly_fixed(&entry->at.ledger))
-        return answer_for_tiny_model(&entry->at.ledger, when);
-    char *text = answer_from_ledger(&entry->at, when);
-    append_largest_holder(&text, &entry->at);
+    char *text = NULL;
+    if (is_mostly_fixed(&entry->at.ledger)) {
+        text = answer_for_tiny_model(&entry->at, when);
+    } else {
+        text = answer_from_ledger(&entry->at, when);
+        append_largest_holders(&text, &entry->at);
+    }
+    if (strcmp(report->moment, "peak") == 0)
+        append_higher_peak(&text, entry);
     return text;
 }
 
 void vt_report_write_answer(struct vt_report *report)
 {
-    report->answer = report->entries.count > 0
-                         ? answer_for(report, &report->entries.items[report->focus])
-                         : vt_strdup("The program loaded CUDA but took no memory on any GPU.");
+    if (report->entries.count == 0) {
+        report->answer = report->blindness
+                             ? vt_format("No use of a GPU was seen. %s", report->blindness)
+                             : vt_strdup("The program loaded CUDA but took no memory on any GPU.");
+        return;
+    }
+    const struct vt_report_entry *entry = &report->entries.items[report->focus];
+    /* Who asks for another moment wants to hear of that one first. */
+    if (strcmp(report->moment, "peak") == 0 || strcmp(report->moment, "oom") == 0 ||
+        entry->at.time_ns == VT_NULL)
+        report->verdict = vt_report_entry_verdict(entry);
+    report->answer = report->verdict ? vt_strdup(report->verdict->text) : answer_for(report, entry);
 }

@@ -67,10 +67,35 @@ static void add_allocator(struct vt_report_entry *entry, const struct vt_recordi
         add(entry, "allocator",
             "PyTorch uses its cudaMallocAsync backend, so tensors are the `pool` rows in use. "
             "Their roles, PyTorch's own counters and the split of the cache are not visible.");
+    else if (backend && strcmp(backend, "uncached") == 0)
+        add(entry, "allocator",
+            "PyTorch's caching is switched off, so each tensor shows as a driver allocation. Their "
+            "roles and PyTorch's own counters are not visible.");
     else if (backend && strcmp(backend, "native") != 0)
         add(entry, "allocator",
             "PyTorch uses a custom allocator. What that takes from the driver is visible, and the "
             "tensors inside are not.");
+    else if (entry->allocations <= 0 && entry->at.ledger.totals[VT_CATEGORY_APPLICATION] > 0)
+        add(entry, "allocator",
+            "The program takes its memory straight from CUDA. Each allocation is visible, but not "
+            "how much of it is in use or what it holds.");
+}
+
+static void add_scope(struct vt_report_entry *entry, const struct vt_process *process)
+{
+    if (process->from_snapshot)
+        add(entry, "snapshot",
+            "A PyTorch snapshot shows only PyTorch's allocator. The CUDA context, loaded code, "
+            "libraries and the nvidia-smi figure are missing, and so are modules and cuDNN's "
+            "plans. `vramtrace run` records them.");
+    if (process->mode && strcmp(process->mode, "minimal") == 0)
+        add(entry, "minimal",
+            "The run was recorded in minimal mode, which keeps the totals but not whose memory it "
+            "is. The default mode names lines, modules and operators.");
+    if (entry->at.ledger.managed > 0)
+        add(entry, "managed",
+            "Managed memory moves between host and GPU with no call, so how much of it is on the "
+            "GPU is not visible. What nvidia-smi counts of it is `unattributed`.");
 }
 
 static void add_nvml_method(struct vt_report_entry *entry)
@@ -149,14 +174,17 @@ static void add_thinning(struct vt_report_entry *entry, const struct vt_recordin
                          : "");
 }
 
+char *vt_recording_blindness(const struct vt_recording *recording)
+{
+    VT_CLEANUP(vt_entry_deinit) struct vt_report_entry entry = {0};
+    add_layer(&entry, recording, &layers[0]);
+    return entry.caveats.count > 0 ? vt_strdup(entry.caveats.items[0].text) : NULL;
+}
+
 void vt_entry_add_caveats(struct vt_report_entry *entry, const struct vt_recording *recording)
 {
     add_losses(entry, &recording->process);
-    if (recording->process.from_snapshot)
-        add(entry, "snapshot",
-            "A PyTorch snapshot shows only PyTorch's allocator. The CUDA context, loaded code, "
-            "libraries and the nvidia-smi figure are missing, and so are modules and cuDNN's "
-            "plans. `vramtrace run` records them.");
+    add_scope(entry, &recording->process);
     add_allocator(entry, recording);
     add_arenas(entry);
     add_nvml_method(entry);

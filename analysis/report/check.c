@@ -1,8 +1,10 @@
 #include "analysis/report/check.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 #include "analysis/base/text.h"
+#include "analysis/state/gains.h"
 
 #define DEFAULT_TOLERANCE "2%"
 /* No block is smaller, so a smaller bare number is a percentage that lacks its sign. */
@@ -35,23 +37,25 @@ static const struct vt_report_entry *highest(const struct vt_report *report, enu
     return best;
 }
 
-static struct vt_error *choose_metric(struct vt_check *check, const char *name)
+static struct vt_error *parse_metric(const char *name, enum vt_peak *metric)
 {
-    /* The default is what the moment `peak` goes by. */
-    static const enum vt_peak defaults[] = {VT_PEAK_ALLOCATED, VT_PEAK_PROCESS, VT_PEAK_DRIVER};
-    for (size_t i = 0; !name && i < VT_COUNT(defaults); i++) {
-        const struct vt_report_entry *entry = highest(&check->report, defaults[i], NULL);
-        check->metric = defaults[i];
-        if (entry && peak_of(entry, defaults[i]) > 0)
-            break;
-    }
-    for (int metric = 0; name && metric < VT_PEAK_COUNT; metric++) {
-        check->metric = metric;
-        if (strcmp(name, vt_peak_name(metric)) == 0)
+    for (*metric = 0; *metric < VT_PEAK_COUNT; ++*metric) {
+        if (!name || strcmp(name, vt_peak_name(*metric)) == 0)
             return NULL;
     }
-    return name ? vt_errorf("--metric takes allocated, reserved, process or driver, not '%s'", name)
-                : NULL;
+    return vt_errorf("--metric takes allocated, reserved, process or driver, not '%s'", name);
+}
+
+/* What the moment `peak` goes by. */
+static enum vt_peak default_metric(const struct vt_report *report)
+{
+    static const enum vt_peak choices[] = {VT_PEAK_ALLOCATED, VT_PEAK_PROCESS};
+    for (size_t i = 0; i < VT_COUNT(choices); i++) {
+        const struct vt_report_entry *entry = highest(report, choices[i], NULL);
+        if (entry && peak_of(entry, choices[i]) > 0)
+            return choices[i];
+    }
+    return VT_PEAK_DRIVER;
 }
 
 struct tolerance {
@@ -77,7 +81,7 @@ static struct vt_error *check_readable(const struct vt_report *report, enum vt_p
 {
     VT_TRY(vt_report_unreadable(report));
     if (report->entries.count == 0)
-        return vt_errorf("%s used no GPU, so it has no peak to check", report->path);
+        return vt_errorf("%s has no peak to check. %s", report->path, report->answer);
     if (!highest(report, metric, NULL))
         return vt_errorf("%s does not hold the peak of %s memory. Choose another --metric.",
                          report->path, vt_peak_name(metric));
@@ -87,8 +91,9 @@ static struct vt_error *check_readable(const struct vt_report *report, enum vt_p
 static void name_largest(char **text, const struct vt_holders *holders, const char *words)
 {
     VT_FOR_EACH (row, &holders->rows) {
-        if (row->named) {
-            vt_append(text, " %s %s, %s.", words, row->name, vt_size(row->bytes).text);
+        /* A sliver of the whole would point the wrong way. */
+        if (row->named && row->bytes >= holders->total / 1000) {
+            vt_append(text, " %s %s (%s).", words, row->name, vt_size(row->bytes).text);
             return;
         }
     }
@@ -138,7 +143,44 @@ static int64_t allowance(struct tolerance tolerance, int64_t baseline_peak)
     return tolerance.bytes + (int64_t)(tolerance.share * (double)baseline_peak);
 }
 
-static void check_growth(struct vt_check *check, struct tolerance tolerance)
+/* What a peak is made of, by ledger category. The cache grows at chance moments within a step, so
+ * the allocator's rows are always taken from the peak of allocated memory. */
+static struct vt_error *split_peak(const struct vt_report_entry *entry, enum vt_peak metric,
+                                   int64_t parts[VT_CATEGORY_COUNT])
+{
+    memcpy(parts, entry->at.ledger.totals, sizeof entry->at.ledger.totals);
+    if (entry->peak_allocated <= 0 || entry->peak_reserved == VT_NULL)
+        return NULL;
+    parts[VT_CATEGORY_CACHE] = entry->peak_reserved - entry->peak_allocated;
+    VT_CLEANUP(vt_report_deinit) struct vt_report then = {0};
+    if (metric == VT_PEAK_PROCESS || metric == VT_PEAK_DRIVER) {
+        VT_AUTO_FREE char *moment = vt_format("peak:%s", vt_peak_name(metric));
+        VT_AUTO_FREE char *device = vt_format("%" PRId64, entry->device);
+        struct vt_report_options options = {moment, device, .without_findings = true};
+        VT_TRY(vt_report_init_path(&then, entry->file, &options));
+    }
+    for (int category = VT_CATEGORY_CACHE + 1; category < VT_CATEGORY_COUNT; category++)
+        parts[category] = then.entries.count ? then.entries.items->at.ledger.totals[category] : 0;
+    return NULL;
+}
+
+static struct vt_error *find_growth(struct vt_check *check, const struct vt_report_entry *before)
+{
+    const struct vt_holders *old = before->at.holders, *new = check->entry->at.holders;
+    for (int by = 0; by < VT_BY_COUNT; by++) {
+        if (by == VT_BY_LINE)
+            vt_holders_init_line_gains(&check->growth[by], &old[by], &new[by]);
+        else
+            vt_holders_init_gains(&check->growth[by], &old[by], &new[by]);
+    }
+    int64_t old_parts[VT_CATEGORY_COUNT], new_parts[VT_CATEGORY_COUNT];
+    VT_TRY(split_peak(before, check->metric, old_parts));
+    VT_TRY(split_peak(check->entry, check->metric, new_parts));
+    vt_holders_init_category_gains(&check->category_growth, old_parts, new_parts);
+    return NULL;
+}
+
+static struct vt_error *check_growth(struct vt_check *check, struct tolerance tolerance)
 {
     int64_t worst = 0;
     VT_FOR_EACH (entry, &check->report.entries) {
@@ -152,18 +194,19 @@ static void check_growth(struct vt_check *check, struct tolerance tolerance)
     const struct vt_report_entry *before = counterpart(check, check->entry);
     check->baseline_peak = peak_of(before, check->metric);
     check->tolerance = allowance(tolerance, check->baseline_peak);
-    for (int by = 0; by < VT_BY_COUNT; by++)
-        vt_holders_init_growth(&check->growth[by], &before->at.holders[by],
-                               &check->entry->at.holders[by]);
+    VT_TRY(find_growth(check, before));
     if (worst == 0)
-        return;
+        return NULL;
     char *text = begin_failure(check, check->entry);
     vt_append(&text, ", %s more than the baseline's %s; the tolerance is %s.",
               vt_size(worst + check->tolerance).text, vt_size(check->baseline_peak).text,
               vt_size(check->tolerance).text);
+    if (check->metric != VT_PEAK_ALLOCATED)
+        name_largest(&text, &check->category_growth, "The ledger row that grew most is");
     name_largest(&text, &check->growth[VT_BY_MODULE], "The module that grew most is");
     name_largest(&text, &check->growth[VT_BY_LINE], "The line that grew most is");
     *VT_PUSH(&check->failures) = text;
+    return NULL;
 }
 
 struct vt_error *vt_check_init(struct vt_check *check, const struct vt_check_request *request)
@@ -177,18 +220,21 @@ struct vt_error *vt_check_init(struct vt_check *check, const struct vt_check_req
     struct tolerance tolerance;
     VT_TRY(
         parse_tolerance(request->tolerance ? request->tolerance : DEFAULT_TOLERANCE, &tolerance));
-    VT_TRY(vt_report_init_path(&check->report, request->run, &(struct vt_report_options){0}));
-    VT_TRY(choose_metric(check, request->metric));
+    VT_TRY(parse_metric(request->metric, &check->metric));
+    struct vt_report_options options = {0};
+    VT_TRY(vt_report_init_path(&check->report, request->run, &options));
+    if (!request->metric)
+        check->metric = default_metric(&check->report);
     VT_TRY(check_readable(&check->report, check->metric));
 
     check->entry = highest(&check->report, check->metric, NULL);
     check_survival(check);
     check_budget(check);
     if (request->baseline) {
-        VT_TRY(vt_report_init_path(&check->baseline, request->baseline,
-                                   &(struct vt_report_options){.without_findings = true}));
+        options.without_findings = true;
+        VT_TRY(vt_report_init_path(&check->baseline, request->baseline, &options));
         VT_TRY(check_readable(&check->baseline, check->metric));
-        check_growth(check, tolerance);
+        VT_TRY(check_growth(check, tolerance));
     }
     check->peak = peak_of(check->entry, check->metric);
     return NULL;
@@ -200,6 +246,7 @@ void vt_check_deinit(struct vt_check *check)
     vt_report_deinit(&check->baseline);
     for (int by = 0; by < VT_BY_COUNT; by++)
         vt_holders_deinit(&check->growth[by]);
+    vt_holders_deinit(&check->category_growth);
     VT_FOR_EACH (failure, &check->failures)
         free(*failure);
     free(check->failures.items);

@@ -29,6 +29,7 @@ struct vt_check {
     int64_t peak, max_peak;
     int64_t baseline_peak, tolerance;      /* bytes; VT_NULL without a baseline */
     struct vt_holders growth[VT_BY_COUNT]; /* only the rows that grew, and by how much */
+    struct vt_holders category_growth;     /* the same for the ledger */
     VT_ARRAY(char *) failures;             /* sentences; none if the check passed */
 };
 

@@ -13,15 +13,17 @@ static char *explain_between_steps(const struct vt_report_entry *entry)
     if (last->allocated == VT_NULL || last->peak_allocated == VT_NULL)
         return NULL;
     int64_t passing = last->peak_allocated - last->allocated;
-    if (passing < VT_MIB || passing < last->allocated / 10)
+    int64_t settled = entry->steps.items[1].allocated;
+    bool grows = last->allocated > settled + settled / 2;
+    if (passing < VT_MIB || passing < last->allocated / 10 || grows)
         return NULL;
     char *text = vt_format(
-        "Read between steps, memory_allocated() gives %s: only what outlives a step, such as "
-        "weights, gradients and optimizer state, so it hardly moves with the batch size. A step "
-        "needs %s more at its peak and frees it before it ends.",
+        "memory_allocated() reads only %s between steps, and hardly moves with the batch size: it "
+        "then counts what outlives a step, such as weights, gradients and optimizer state. Each "
+        "step takes %s more, for activations and temporaries, and frees that before it ends.",
         vt_size(last->allocated).text, vt_size(passing).text);
     if (last->reserved >= last->peak_allocated)
-        vt_append(&text, " PyTorch keeps that memory as cache, so it is memory_reserved() and "
+        vt_append(&text, " PyTorch keeps the freed memory as cache, so it is memory_reserved() and "
                          "nvidia-smi that grow with the batch.");
     return text;
 }
@@ -50,7 +52,6 @@ void vt_entry_init(struct vt_report_entry *entry, const struct vt_recording *rec
         .peak_reserved = device->peak_reserved,
         .peak_driver = device->peak_driver,
         .peak_process = device->peak_process,
-        .peak_process_ns = device->peak_process_ns,
         .at = {.time_ns = VT_NULL,
                .step = VT_NULL,
                .allocated = VT_NULL,
@@ -150,8 +151,10 @@ char *vt_report_entry_name(const struct vt_report_entry *entry)
 const struct vt_finding *vt_report_entry_verdict(const struct vt_report_entry *entry)
 {
     VT_FOR_EACH (failure, &entry->findings.failures) {
-        if (strcmp(failure->outcome, "fatal") == 0 && entry->findings.list.count > 0)
-            return &entry->findings.list.items[0];
+        const struct vt_finding *first = entry->findings.list.items;
+        if (strcmp(failure->outcome, "fatal") == 0 && first && failure->verdict &&
+            strcmp(first->kind, failure->verdict) == 0)
+            return first;
     }
     return NULL;
 }

@@ -15,7 +15,10 @@ struct vt_error *vt_entry_read_moment(struct vt_report_entry *entry, const struc
 /* Call it after the moment was read. */
 void vt_entry_add_caveats(struct vt_report_entry *entry, const struct vt_recording *recording);
 
-/* Sets `focus`, `oddity` and `other_warnings`; then `answer`. */
+/* For a recording with no device: why it could not have seen one, or NULL. The caller frees it. */
+char *vt_recording_blindness(const struct vt_recording *recording);
+
+/* Sets `focus`, `oddity` and `other_warnings`; then `answer` and `verdict`. */
 void vt_report_choose_focus(struct vt_report *report);
 void vt_report_write_answer(struct vt_report *report);
 

@@ -3,6 +3,7 @@
 
 #include "analysis/base/text.h"
 #include "analysis/report/entry.h"
+#include "analysis/state/gains.h"
 
 /* Ranks of one job differ by a few segments; less than this is not odd. */
 #define ODD_BYTES (64 * VT_MIB)
@@ -67,6 +68,23 @@ static int largest_first(const void *left, const void *right)
     return a->size != b->size ? vt_compare(b->size, a->size) : vt_compare(a->index, b->index);
 }
 
+static void append_difference(char **text, const struct vt_report_moment *less,
+                              const struct vt_report_moment *more)
+{
+    VT_CLEANUP(vt_holders_deinit) struct vt_holders categories = {0};
+    VT_CLEANUP(vt_holders_deinit) struct vt_holders lines = {0};
+    vt_holders_init_category_gains(&categories, less->ledger.totals, more->ledger.totals);
+    vt_holders_init_gains(&lines, &less->holders[VT_BY_LINE], &more->holders[VT_BY_LINE]);
+    if (categories.rows.count == 0)
+        return;
+    const struct vt_holder *category = categories.rows.items, *line = lines.rows.items;
+    vt_append(text, " The ledger row that differs most is %s, by %s", category->name,
+              vt_size(category->bytes).text);
+    if (line && line->named && line->bytes >= category->bytes / 4)
+        vt_append(text, "; the line is %s, by %s", line->name, vt_size(line->bytes).text);
+    vt_append(text, ".");
+}
+
 static void point_at_size(struct vt_report *report, const struct peer *peers, size_t count)
 {
     int64_t median = peers[count / 2].size;
@@ -82,6 +100,9 @@ static void point_at_size(struct vt_report *report, const struct peer *peers, si
         vt_format("The odd one is %s: it peaks at %s, %s %s than %s.", name,
                   vt_size(odd->size).text, vt_size(llabs(odd->size - median)).text,
                   odd->size > median ? "more" : "less", count > 2 ? "the median" : "the other");
+    const struct vt_report_moment *usual = &report->entries.items[peers[count / 2].index].at;
+    const struct vt_report_moment *own = &report->entries.items[odd->index].at;
+    append_difference(&report->oddity, odd == peers ? usual : own, odd == peers ? own : usual);
 }
 
 static void point_at_outlier(struct vt_report *report)

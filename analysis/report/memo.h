@@ -1,8 +1,8 @@
 /* Keeps results that are slow to work out, so that the next report is quick.
  *
- * They lie under $XDG_CACHE_HOME/vramtrace, in a bounded number of files that may be deleted at any
- * time. A result is used only by the same build, for the same unchanged file. No failure to read
- * or write one is an error. */
+ * They lie under $XDG_CACHE_HOME/vramtrace, or the temporary folder where that cannot be written,
+ * in a bounded number of files that may be deleted at any time. A result is used only by the same
+ * build, for the same unchanged file. No failure to read or write one is an error. */
 #ifndef VT_REPORT_MEMO_H
 #define VT_REPORT_MEMO_H
 
@@ -11,8 +11,15 @@
 #include "analysis/base/memory.h"
 
 /* Changes whenever the file, its write-ahead log, the way that it is named, or this program does.
- * Take it before opening the recording, so that it is never newer than what was read. */
+ * Take it before opening the recording, so that it is never newer than what was read. It is 0 for a
+ * file so small that nothing about it is worth keeping. */
 uint64_t vt_memo_identity(const char *path);
+
+/* With a subject of 0, nothing is loaded or stored. */
+struct vt_memo_key {
+    uint64_t subject;
+    int64_t part;
+};
 
 struct vt_archive {
     FILE *stream;
@@ -23,8 +30,8 @@ struct vt_archive {
 typedef void vt_archive_walk(struct vt_archive *archive, void *object);
 
 /* Fills a zeroed object and returns true, or leaves it alone. */
-bool vt_memo_load(uint64_t key, vt_archive_walk *walk, void *object);
-void vt_memo_store(uint64_t key, vt_archive_walk *walk, void *object);
+bool vt_memo_load(struct vt_memo_key key, vt_archive_walk *walk, void *object);
+void vt_memo_store(struct vt_memo_key key, vt_archive_walk *walk, void *object);
 
 void vt_archive_bytes(struct vt_archive *archive, void *bytes, size_t size);
 void vt_archive_text(struct vt_archive *archive, char **text);

@@ -18,9 +18,12 @@ struct reading {
     bool moment_came;
 };
 
-static uint64_t memo_key(uint64_t identity, const char *part, int64_t device)
+/* The first of a device's results in the cache; each moment has another after these. */
+enum { FINDINGS_PART, TIMELINE_PART, FIRST_MOMENT_PART };
+
+static struct vt_memo_key memo_key(uint64_t identity, int64_t device, int64_t part)
 {
-    return vt_hash_mix(vt_hash_text(identity, part), device);
+    return (struct vt_memo_key){identity ? vt_hash_mix(identity, device) : 0, part};
 }
 
 static struct vt_error *read_moment(struct reading *reading, struct vt_report_entry *entry,
@@ -37,7 +40,7 @@ static struct vt_error *read_moment(struct reading *reading, struct vt_report_en
         return NULL;
     }
     reading->moment_came = true;
-    uint64_t key = vt_hash_mix(memo_key(identity, "moment", device->id), time_ns);
+    struct vt_memo_key key = memo_key(identity, device->id, FIRST_MOMENT_PART + time_ns);
     if (vt_memo_load(key, vt_walk_moment, &entry->at))
         return NULL;
     VT_CLEANUP(vt_state_deinit) struct vt_state state = {0};
@@ -51,7 +54,7 @@ static struct vt_error *read_findings(struct vt_report_entry *entry,
                                       const struct vt_recording *recording,
                                       const struct vt_device *device, uint64_t identity)
 {
-    uint64_t key = memo_key(identity, "findings", device->id);
+    struct vt_memo_key key = memo_key(identity, device->id, FINDINGS_PART);
     if (vt_memo_load(key, vt_walk_findings, &entry->findings))
         return NULL;
     VT_TRY(vt_findings_init(&entry->findings, recording, device));
@@ -59,9 +62,10 @@ static struct vt_error *read_findings(struct vt_report_entry *entry,
     return NULL;
 }
 
-static bool is_wanted(const struct vt_report_options *options, const struct vt_device *device)
+static bool matches(const char *typed, int64_t number)
 {
-    return !options->device || strcmp(options->device, vt_number(device->id).text) == 0;
+    char *end = NULL;
+    return !typed || (strtoll(typed, &end, 10) == number && end != typed && !*end);
 }
 
 static struct vt_error *read_file(struct reading *reading, const char *path)
@@ -69,10 +73,13 @@ static struct vt_error *read_file(struct reading *reading, const char *path)
     uint64_t identity = vt_memo_identity(path);
     struct vt_recording *recording = NULL;
     VT_TRY(vt_recording_open(path, &recording));
+    if (recording->devices.count == 0 && !reading->report->blindness)
+        reading->report->blindness = vt_recording_blindness(recording);
     struct vt_error *error = NULL;
     for (size_t i = 0; !error && i < recording->devices.count; i++) {
         const struct vt_device *device = &recording->devices.items[i];
-        if (!is_wanted(reading->options, device))
+        if (!matches(reading->options->device, device->id) ||
+            !matches(reading->options->rank, recording->process.rank))
             continue;
         struct vt_report_entry entry;
         vt_entry_init(&entry, recording, device);
@@ -104,9 +111,12 @@ static struct vt_error *read_files(struct reading *reading, const struct vt_run 
     }
     if (report->entries.count == 0 && report->unreadable.count > 0)
         return vt_report_unreadable(report);
-    if (report->entries.count == 0 && reading->options->device)
-        return vt_errorf("%s did not use a GPU with the number '%s'", report->path,
-                         reading->options->device);
+    const char *rank = reading->options->rank, *device = reading->options->device;
+    if (report->entries.count == 0 && (rank || device))
+        return vt_errorf(
+            "%s holds nothing for%s%s%s%s. Without %s, the report lists what it holds.",
+            report->path, rank ? " rank " : "", rank ? rank : "", device ? " GPU " : "",
+            device ? device : "", rank ? "--rank" : "--device");
     if (reading->no_moment && !reading->moment_came)
         return vt_errorf("%s", reading->no_moment->message);
     return NULL;
@@ -158,6 +168,7 @@ void vt_report_deinit(struct vt_report *report)
     free(report->oddity);
     free(report->other_warnings.items);
     free(report->answer);
+    free(report->blindness);
     VT_FOR_EACH (message, &report->unreadable)
         free(*message);
     free(report->unreadable.items);
@@ -185,7 +196,7 @@ const struct vt_report_entry *vt_report_largest(const struct vt_report *report)
 
 struct vt_error *vt_report_add_timeline(struct vt_report_entry *entry)
 {
-    uint64_t key = memo_key(vt_memo_identity(entry->file), "timeline", entry->device);
+    struct vt_memo_key key = memo_key(vt_memo_identity(entry->file), entry->device, TIMELINE_PART);
     if (entry->timeline.points.count > 0 || vt_memo_load(key, vt_walk_timeline, &entry->timeline))
         return NULL;
     struct vt_recording *recording = NULL;

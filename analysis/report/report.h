@@ -40,7 +40,7 @@ struct vt_report_entry {
     int64_t pid, rank, device, batch_size;
     bool batch_inferred, finished;
     int64_t dropped_events, allocations, kernels, limit;
-    int64_t peak_allocated, peak_reserved, peak_driver, peak_process, peak_process_ns;
+    int64_t peak_allocated, peak_reserved, peak_driver, peak_process;
     VT_ARRAY(struct vt_report_step) steps;
     char *between_steps; /* why memory_allocated() reads low between steps; NULL if it does not */
     VT_ARRAY(struct vt_caveat) caveats;
@@ -67,12 +67,15 @@ struct vt_report {
     char *oddity; /* a sentence on why it stands out; NULL if none does */
     VT_ARRAY(struct vt_other_warning) other_warnings; /* one for each kind */
     char *answer;                                     /* the opening sentences, about the focus */
+    const struct vt_finding *verdict; /* the focus's fatal failure, if the answer is its text */
+    char *blindness; /* why a process with no entry could not be recorded; NULL if none was so */
     VT_ARRAY(char *) unreadable; /* one message for each file that was left out */
 };
 
 struct vt_report_options {
     const char *moment;    /* NULL for the peak */
     const char *device;    /* a CUDA ordinal; NULL for all */
+    const char *rank;      /* NULL for all */
     bool without_findings; /* much faster on a large recording */
 };
 

@@ -85,8 +85,10 @@ static void walk_holders(struct vt_archive *archive, struct vt_holders *holders)
     VT_FOR_EACH (row, &holders->rows) {
         vt_archive_text(archive, &row->name);
         VT_ARCHIVE(archive, row->named);
+        vt_archive_text(archive, &row->detail);
         VT_ARCHIVE(archive, row->bytes);
         VT_ARCHIVE(archive, row->count);
+        VT_ARCHIVE(archive, row->by_role);
     }
     VT_ARCHIVE(archive, holders->total);
 }

@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <limits.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -15,6 +16,7 @@
 #define SILENCE_OF_DEAD_S 2
 /* ...but where we cannot look for the process, a network filesystem may only be slow. */
 #define SILENCE_ELSEWHERE_S 15
+#define STALE_S 600
 #define RETRIES 2
 
 static int64_t now_s(void)
@@ -39,6 +41,15 @@ static bool is_alive(int64_t pid)
     return readlink(path, target, sizeof target) >= 0 || errno != ENOENT;
 }
 
+/* A file that was last written long ago needs no waiting for. Clocks of hosts differ a little. */
+static bool is_stale(const char *path)
+{
+    VT_AUTO_FREE char *log = vt_format("%s-wal", path);
+    struct stat file, wal = {0};
+    stat(log, &wal);
+    return stat(path, &file) == 0 && time(NULL) - vt_max(file.st_mtime, wal.st_mtime) > STALE_S;
+}
+
 static void note_progress(struct vt_watch *watch, struct vt_watched_file *file,
                           const struct vt_process *process)
 {
@@ -47,7 +58,7 @@ static void note_progress(struct vt_watch *watch, struct vt_watched_file *file,
         file->changed_s = now_s();
         watch->changed = true;
     }
-    int64_t silence_s = now_s() - file->changed_s;
+    int64_t silence_s = is_stale(file->path) ? STALE_S : now_s() - file->changed_s;
     bool has_died = runs_here(process) ? silence_s >= SILENCE_OF_DEAD_S && !is_alive(process->pid)
                                        : silence_s >= SILENCE_ELSEWHERE_S;
     file->ended = process->finished || has_died;

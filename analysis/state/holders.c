@@ -5,6 +5,10 @@
 
 #include "analysis/recording/describe.h"
 
+/* An outline starts at this depth, and rises until its first rows hold this share. */
+#define OUTLINE_DEPTH 10
+#define OUTLINE_PERCENT 20
+
 const char *vt_grouping_name(enum vt_grouping by)
 {
     static const char *const names[VT_BY_COUNT] = {"line", "module", "op", "role", "library"};
@@ -70,16 +74,67 @@ char *vt_origin_name(const struct vt_recording *recording, struct vt_origin orig
     return name ? name : vt_strdup(nameless[by]);
 }
 
+static const char *detail_of(const struct vt_recording *recording, struct vt_origin origin,
+                             enum vt_grouping by)
+{
+    const struct vt_site *site = &recording->sites.items[origin.site_id];
+    if (by == VT_BY_MODULE)
+        return recording->modules.items[site->module_id].class_name;
+    if (by != VT_BY_LINE)
+        return NULL;
+    const struct vt_frame *frame = site->frame_id
+                                       ? &recording->frames.items[site->frame_id]
+                                       : frame_to_show(recording, origin.native_stack_id);
+    return frame && frame->file ? frame->function : NULL;
+}
+
+enum vt_role vt_holder_role(const struct vt_holder *holder)
+{
+    enum vt_role largest = VT_ROLE_UNKNOWN;
+    for (int role = 0; role < VT_ROLE_COUNT; role++) {
+        if (holder->by_role[role] > holder->by_role[largest])
+            largest = role;
+    }
+    return largest;
+}
+
+void vt_holders_append(struct vt_holders *holders, struct vt_holder row)
+{
+    row.name = vt_strdup(row.name);
+    row.detail = vt_strdup(row.detail);
+    *VT_PUSH(&holders->rows) = row;
+    holders->total += row.bytes;
+}
+
+static int largest_first(const void *left, const void *right)
+{
+    const struct vt_holder *a = left, *b = right;
+    return a->bytes != b->bytes ? vt_compare(b->bytes, a->bytes) : strverscmp(a->name, b->name);
+}
+
+void vt_holders_sort(struct vt_holders *holders)
+{
+    VT_SORT(&holders->rows, largest_first);
+}
+
 /* `rows` maps the hash of a name to its row, counted from 1. */
 static void add(struct vt_holders *holders, struct vt_map *rows, struct vt_holder part)
 {
-    int64_t *row = vt_map_at(rows, vt_hash_text(part.named, part.name));
-    if (!*row) {
-        *VT_PUSH(&holders->rows) = (struct vt_holder){vt_strdup(part.name), part.named, 0, 0};
-        *row = (int64_t)holders->rows.count;
+    int64_t *number = vt_map_at(rows, vt_hash_text(part.named, part.name));
+    if (!*number) {
+        vt_holders_append(holders, part);
+        *number = (int64_t)holders->rows.count;
+        return;
     }
-    holders->rows.items[*row - 1].bytes += part.bytes;
-    holders->rows.items[*row - 1].count += part.count;
+    struct vt_holder *row = &holders->rows.items[*number - 1];
+    if (row->detail && (!part.detail || strcmp(row->detail, part.detail) != 0)) {
+        free(row->detail);
+        row->detail = NULL;
+    }
+    for (int role = 0; role < VT_ROLE_COUNT; role++)
+        row->by_role[role] += part.by_role[role];
+    row->bytes += part.bytes;
+    row->count += part.count;
     holders->total += part.bytes;
 }
 
@@ -87,15 +142,12 @@ static void add_origin(struct vt_holders *holders, struct vt_map *rows,
                        const struct vt_state *state, enum vt_grouping by, struct vt_origin origin,
                        int64_t bytes)
 {
-    bool named = false;
-    VT_AUTO_FREE char *name = vt_origin_name(state->recording, origin, by, &named);
-    add(holders, rows, (struct vt_holder){name, named, bytes, 1});
-}
-
-static int largest_first(const void *left, const void *right)
-{
-    const struct vt_holder *a = left, *b = right;
-    return a->bytes != b->bytes ? vt_compare(b->bytes, a->bytes) : strverscmp(a->name, b->name);
+    struct vt_holder part = {
+        .detail = (char *)detail_of(state->recording, origin, by), .bytes = bytes, .count = 1};
+    VT_AUTO_FREE char *name = vt_origin_name(state->recording, origin, by, &part.named);
+    part.name = name;
+    part.by_role[origin.role] = bytes;
+    add(holders, rows, part);
 }
 
 void vt_holders_init(struct vt_holders *holders, const struct vt_state *state, enum vt_grouping by)
@@ -112,7 +164,7 @@ void vt_holders_init(struct vt_holders *holders, const struct vt_state *state, e
             add_origin(holders, &rows, state, by,
                        vt_origin_of_allocation(state->recording, allocation), allocation->bytes);
     }
-    VT_SORT(&holders->rows, largest_first);
+    vt_holders_sort(holders);
 }
 
 void vt_holders_init_by_library(struct vt_holders *holders, const struct vt_ledger *ledger)
@@ -121,31 +173,57 @@ void vt_holders_init_by_library(struct vt_holders *holders, const struct vt_ledg
     VT_CLEANUP(vt_map_deinit) struct vt_map rows = {0};
     VT_FOR_EACH (row, &ledger->rows) {
         char *name = row->owner ? row->owner : (char *)vt_category_name(row->category);
-        add(holders, &rows, (struct vt_holder){name, row->owner != NULL, row->bytes, 1});
+        add(holders, &rows,
+            (struct vt_holder){.name = name, .named = row->owner != NULL, .bytes = row->bytes});
     }
-    VT_SORT(&holders->rows, largest_first);
+    vt_holders_sort(holders);
 }
 
-void vt_holders_init_growth(struct vt_holders *holders, const struct vt_holders *before,
-                            const struct vt_holders *after)
+void vt_holders_init_at_depth(struct vt_holders *holders, const struct vt_holders *modules,
+                              int64_t depth)
 {
     *holders = (struct vt_holders){0};
-    VT_CLEANUP(vt_map_deinit) struct vt_map earlier = {0};
     VT_CLEANUP(vt_map_deinit) struct vt_map rows = {0};
-    VT_FOR_EACH (row, &before->rows)
-        *vt_map_at(&earlier, vt_hash_text(0, row->name)) = row->bytes;
-    VT_FOR_EACH (row, &after->rows) {
-        struct vt_holder grown = *row;
-        grown.bytes -= vt_map_get(&earlier, vt_hash_text(0, row->name), 0);
-        if (grown.bytes > 0)
-            add(holders, &rows, grown);
+    VT_FOR_EACH (module, &modules->rows) {
+        size_t length = strcspn(module->name, ".");
+        for (int64_t parts = 1; parts < depth && module->name[length]; parts++)
+            length += 1 + strcspn(module->name + length + 1, ".");
+        VT_AUTO_FREE char *ancestor = vt_format("%.*s", (int)length, module->name);
+        struct vt_holder part = *module;
+        part.name = ancestor;
+        part.detail = module->name[length] ? NULL : module->detail;
+        add(holders, &rows, part);
     }
-    VT_SORT(&holders->rows, largest_first);
+    vt_holders_sort(holders);
+}
+
+static bool tells_much(const struct vt_holders *holders, size_t rows)
+{
+    int64_t named = 0, shown = 0;
+    for (size_t i = 0; i < holders->rows.count; i++) {
+        int64_t bytes = holders->rows.items[i].named ? holders->rows.items[i].bytes : 0;
+        named += bytes;
+        shown += i < rows ? bytes : 0;
+    }
+    return shown >= named / 100 * OUTLINE_PERCENT;
+}
+
+void vt_holders_init_outline(struct vt_holders *holders, const struct vt_holders *modules,
+                             size_t rows)
+{
+    for (int depth = OUTLINE_DEPTH;; depth--) {
+        vt_holders_init_at_depth(holders, modules, depth);
+        if (depth == 1 || tells_much(holders, rows))
+            return;
+        vt_holders_deinit(holders);
+    }
 }
 
 void vt_holders_deinit(struct vt_holders *holders)
 {
-    VT_FOR_EACH (row, &holders->rows)
+    VT_FOR_EACH (row, &holders->rows) {
         free(row->name);
+        free(row->detail);
+    }
     free(holders->rows.items);
 }

@@ -24,10 +24,15 @@ char *vt_origin_name(const struct vt_recording *recording, struct vt_origin orig
                      enum vt_grouping by, bool *named);
 
 struct vt_holder {
-    char *name; /* never NULL: bytes with no such name are in a row such as "(no module)" */
-    bool named; /* false for that row */
+    char *name;   /* never NULL: bytes with no such name are in a row such as "(no module)" */
+    bool named;   /* false for that row */
+    char *detail; /* a module's class or a line's function; NULL if unknown or mixed */
     int64_t bytes, count;
+    int64_t by_role[VT_ROLE_COUNT];
 };
+
+/* The role that has the most of its bytes. */
+enum vt_role vt_holder_role(const struct vt_holder *holder);
 
 /* It owns its strings, so it may outlive the recording. */
 struct vt_holders {
@@ -38,9 +43,16 @@ struct vt_holders {
 /* `by` is not VT_BY_LIBRARY. */
 void vt_holders_init(struct vt_holders *holders, const struct vt_state *state, enum vt_grouping by);
 void vt_holders_init_by_library(struct vt_holders *holders, const struct vt_ledger *ledger);
-/* The rows that are larger in `after`, with the difference as their bytes. */
-void vt_holders_init_growth(struct vt_holders *holders, const struct vt_holders *before,
-                            const struct vt_holders *after);
+/* Counts each module for its ancestor with at most `depth` parts in its path. */
+void vt_holders_init_at_depth(struct vt_holders *holders, const struct vt_holders *modules,
+                              int64_t depth);
+/* The same, at the greatest depth at which `rows` rows still tell much of the story. */
+void vt_holders_init_outline(struct vt_holders *holders, const struct vt_holders *modules,
+                             size_t rows);
 void vt_holders_deinit(struct vt_holders *holders);
+
+/* Copies a row to the end. Sort the rows once they are all there. */
+void vt_holders_append(struct vt_holders *holders, struct vt_holder row);
+void vt_holders_sort(struct vt_holders *holders);
 
 #endif

@@ -215,3 +215,8 @@ void vt_ledger_deinit(struct vt_ledger *ledger)
     free(ledger->rows.items);
     free(ledger->method);
 }
+
+bool vt_ledger_is_estimate(const struct vt_ledger *ledger)
+{
+    return ledger->method && strcmp(ledger->method, "device_delta") == 0;
+}

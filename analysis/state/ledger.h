@@ -56,4 +56,7 @@ struct vt_ledger {
 struct vt_error *vt_ledger_init(struct vt_ledger *ledger, const struct vt_state *state);
 void vt_ledger_deinit(struct vt_ledger *ledger);
 
+/* Whether `process` was derived from the whole card's use, for want of a figure of its own. */
+bool vt_ledger_is_estimate(const struct vt_ledger *ledger);
+
 #endif
