@@ -1,7 +1,9 @@
-/* Writes an explanation as JSON. docs/explain.md describes the keys. */
+/* Writes an explanation as JSON. docs/batch-size.md describes the keys. */
 #include "analysis/recording/describe.h"
 #include "analysis/render/explanation.h"
 #include "analysis/render/render.h"
+
+#define BRIEF_ITEMS 8
 
 static void write_origin(struct vt_json *json, const struct vt_recording *recording,
                          const struct vt_block *block)
@@ -13,6 +15,7 @@ static void write_origin(struct vt_json *json, const struct vt_recording *record
         operation_id ? vt_operation_describe(recording, operation_id) : NULL;
     vt_json_text(json, "module", vt_site_module(recording, block->site_id));
     vt_json_text(json, "line", line);
+    vt_json_text(json, "op", vt_site_op(recording, block->site_id));
     vt_json_text(json, "operation", operation);
 }
 
@@ -54,7 +57,7 @@ static void write_parts(struct vt_json *json, const struct vt_profile *profile)
     vt_json_end_object(json);
 }
 
-static void write_run(struct vt_json *json, const struct vt_profile *profile)
+static void write_run(struct vt_json *json, const struct vt_profile *profile, bool brief)
 {
     vt_json_begin_object(json, NULL);
     vt_json_text(json, "name", profile->name);
@@ -68,8 +71,8 @@ static void write_run(struct vt_json *json, const struct vt_profile *profile)
     vt_json_int(json, "steady_allocated", profile->steady_allocated);
     write_parts(json, profile);
     vt_json_begin_array(json, "segments");
-    VT_FOR_EACH (opening, &profile->openings.list)
-        write_opening(json, profile->recording, opening);
+    for (size_t i = 0; !brief && i < profile->openings.list.count; i++)
+        write_opening(json, profile->recording, &profile->openings.list.items[i]);
     vt_json_end_array(json);
     vt_json_end_object(json);
 }
@@ -82,6 +85,7 @@ static void write_difference(struct vt_json *json, int64_t from, enum vt_metric 
     vt_json_int(json, "to", from + 1);
     vt_json_text(json, "metric", vt_metric_key(metric));
     vt_json_int(json, "bytes", difference->bytes);
+    vt_json_bool(json, "inverted", difference->inverted);
     vt_json_begin_array(json, "causes");
     VT_FOR_EACH (share, &difference->causes) {
         vt_json_begin_object(json, NULL);
@@ -104,7 +108,7 @@ static void write_plan(struct vt_json *json, const char *key, const struct vt_re
     vt_json_end_object(json);
 }
 
-static void write_changes(struct vt_json *json, const struct vt_comparison *comparison)
+static void write_changes(struct vt_json *json, const struct vt_comparison *comparison, size_t most)
 {
     const struct vt_recording *from = comparison->from->recording;
     vt_json_begin_array(json, "settings");
@@ -117,7 +121,8 @@ static void write_changes(struct vt_json *json, const struct vt_comparison *comp
     }
     vt_json_end_array(json);
     vt_json_begin_array(json, "plans");
-    VT_FOR_EACH (change, &comparison->changes.plans) {
+    for (size_t i = 0; i < comparison->changes.plans.count && i < most; i++) {
+ const struct vt_plan_change *change = &comparison->changes.plans.items[i];
         VT_AUTO_FREE char *operation =
             vt_operation_describe(from, from->plans.items[change->from_plan].operation_id);
         vt_json_begin_object(json, NULL);
@@ -129,16 +134,20 @@ static void write_changes(struct vt_json *json, const struct vt_comparison *comp
     vt_json_end_array(json);
 }
 
-static void write_members(struct vt_json *json, const char *key, const struct vt_group_side *side)
+static void write_side(struct vt_json *json, const char *key, const struct vt_group_side *side, size_t most)
 {
-    vt_json_begin_array(json, key);
-    VT_FOR_EACH (member, &side->members)
-        vt_json_int(json, NULL, *member - side->profile->openings.list.items);
+    vt_json_begin_object(json, key);
+    vt_json_int(json, "bytes", side->bytes);
+    vt_json_int(json, "count", (int64_t)side->members.count);
+    vt_json_begin_array(json, "segments");
+    for (size_t i = 0; i < side->members.count && i < most; i++)
+        write_opening(json, side->profile->recording, side->members.items[i]);
     vt_json_end_array(json);
+    vt_json_end_object(json);
 }
 
 static void write_comparison(struct vt_json *json, int64_t from,
-                             const struct vt_comparison *comparison)
+                             const struct vt_comparison *comparison, size_t most)
 {
     bool fell = comparison->heavier == comparison->from;
     vt_json_begin_object(json, NULL);
@@ -149,26 +158,26 @@ static void write_comparison(struct vt_json *json, int64_t from,
                  comparison->verdict == VT_VERDICT_UNKNOWN ? NULL
                                                            : vt_metric_key(comparison->metric));
     vt_json_text(json, "text", comparison->text);
-    write_changes(json, comparison);
+    write_changes(json, comparison, most);
     vt_json_begin_array(json, "groups");
     VT_FOR_EACH (group, &comparison->groups.list) {
         vt_json_begin_object(json, NULL);
         vt_json_text(json, "text", group->text);
-        write_members(json, "from", fell ? &group->heavier : &group->lighter);
-        write_members(json, "to", fell ? &group->lighter : &group->heavier);
+        write_side(json, "from", fell ? &group->heavier : &group->lighter, most);
+        write_side(json, "to", fell ? &group->lighter : &group->heavier, most);
         vt_json_end_object(json);
     }
     vt_json_end_array(json);
     vt_json_end_object(json);
 }
 
-void vt_render_explanation_json(struct vt_json *json, const struct vt_explanation *explanation)
+static void write_explanation(struct vt_json *json, const struct vt_explanation *explanation, bool brief)
 {
     const struct vt_comparison *comparisons = explanation->comparisons.items;
     vt_json_text(json, "answer", explanation->answer);
     vt_json_begin_array(json, "runs");
     VT_FOR_EACH (profile, &explanation->profiles)
-        write_run(json, profile);
+        write_run(json, profile, brief);
     vt_json_end_array(json);
 
     vt_json_begin_array(json, "differences");
@@ -181,7 +190,7 @@ void vt_render_explanation_json(struct vt_json *json, const struct vt_explanatio
 
     vt_json_begin_array(json, "comparisons");
     VT_FOR_EACH (comparison, &explanation->comparisons)
-        write_comparison(json, comparison - comparisons, comparison);
+        write_comparison(json, comparison - comparisons, comparison, brief ? BRIEF_ITEMS : SIZE_MAX);
     vt_json_end_array(json);
 
     vt_json_begin_array(json, "notes");
@@ -193,4 +202,14 @@ void vt_render_explanation_json(struct vt_json *json, const struct vt_explanatio
     VT_FOR_EACH (advice, &explanation->advice)
         vt_render_advice_json(json, advice);
     vt_json_end_array(json);
+}
+
+void vt_render_explanation_json(struct vt_json *json, const struct vt_explanation *explanation)
+{
+    write_explanation(json, explanation, false);
+}
+
+void vt_render_explanation_brief_json(struct vt_json *json, const struct vt_explanation *explanation)
+{
+    write_explanation(json, explanation, true);
 }

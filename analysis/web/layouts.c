@@ -1,5 +1,7 @@
 #include "analysis/web/layouts.h"
 
+#include <inttypes.h>
+
 #include "analysis/explain/openings.h"
 #include "analysis/recording/describe.h"
 #include "analysis/web/sources.h"
@@ -34,12 +36,18 @@ struct builder {
     struct vt_map live_segments; /* ids */
     struct vt_events *events;
     struct vt_event ahead; /* the latest that was read: the first after the current moment */
+
+    /* A program without blocks has only driver allocations. */
+    struct vt_query rows;
+    VT_ARRAY(struct vt_allocation) allocations; /* live, but for the last, which may lie ahead */
+    bool more_rows;
 };
 
 static void builder_deinit(struct builder *builder)
 {
     vt_sources_deinit(&builder->sources);
     free(builder->items.items);
+    free(builder->allocations.items);
     vt_map_deinit(&builder->known);
     vt_map_deinit(&builder->shown);
     vt_map_deinit(&builder->next);
@@ -134,7 +142,9 @@ static int compare_sizes(const void *a, const void *b)
 
 static bool is_crowded(const struct builder *builder)
 {
-    size_t live = vt_events_held_count(builder->events) + builder->live_segments.count;
+    size_t live = builder->events
+                      ? vt_events_held_count(builder->events) + builder->live_segments.count
+                      : builder->allocations.count;
     return (int64_t)live * ITEM_BYTES > builder->share;
 }
 
@@ -152,7 +162,7 @@ static struct vt_blocks held_blocks(const struct builder *builder, int64_t time_
 }
 
 /* Where not all fit in a share, the smallest blocks are left out. */
-static struct vt_error *take_moment(struct builder *builder, int64_t time_ns)
+static struct vt_error *take_blocks(struct builder *builder, int64_t time_ns)
 {
     int64_t start = spent(builder);
     bool whole = true;
@@ -186,7 +196,7 @@ static void follow_segments(struct builder *builder, const struct vt_event *even
         vt_map_take(&builder->live_segments, id, 0);
 }
 
-static struct vt_error *advance(struct builder *builder, int64_t time_ns)
+static struct vt_error *advance_blocks(struct builder *builder, int64_t time_ns)
 {
     while (builder->ahead.kind != VT_EVENT_END && builder->ahead.time_ns <= time_ns) {
         follow_segments(builder, &builder->ahead);
@@ -195,18 +205,66 @@ static struct vt_error *advance(struct builder *builder, int64_t time_ns)
     return NULL;
 }
 
-static struct vt_error *write_block_moments(struct builder *builder,
-                                            const struct vt_timeline *timeline, int64_t wanted_ns)
+static void advance_allocations(struct builder *builder, int64_t time_ns)
 {
-    VT_TRY(vt_events_create(builder->recording, builder->device->id, &builder->events));
-    VT_TRY(vt_events_next(builder->events, &builder->ahead));
+    size_t kept = 0;
+    VT_FOR_EACH (allocation, &builder->allocations)
+        if (allocation->end_ns == VT_NULL || allocation->end_ns > time_ns)
+            builder->allocations.items[kept++] = *allocation;
+    builder->allocations.count = kept;
+    struct vt_allocation row = {.start_ns = kept ? builder->allocations.items[kept - 1].start_ns : 0};
+    while (row.start_ns <= time_ns && builder->more_rows) {
+        builder->more_rows = vt_allocation_rows_next(&builder->rows, &row);
+        if (builder->more_rows && vt_allocation_is_own(row.kind) &&
+            (row.end_ns == VT_NULL || row.end_ns > time_ns))
+            *VT_PUSH(&builder->allocations) = row;
+    }
+}
+
+/* Their stack is the native one, unless Python asked for them. */
+static void take_allocations(struct builder *builder, int64_t time_ns)
+{
+    const struct vt_recording *recording = builder->recording;
+    int64_t end = spent(builder) + builder->share;
+    VT_FOR_EACH (allocation, &builder->allocations) {
+        if (allocation->start_ns > time_ns || spent(builder) >= end)
+            continue;
+        struct item *item = show(builder, allocation->start_ns);
+        if (!item)
+            continue;
+        const struct vt_account *account = &recording->accounts.items[allocation->account_id];
+        uint32_t python = recording->sites.items[allocation->site_id].stack_id;
+        *item = (struct item){SHAPE_ALLOCATION, VT_NULL, allocation->bytes,
+                              .kind = vt_category_name(vt_account_category(account))};
+        set_origin(builder, item, allocation->site_id, python ? python : allocation->stack_id);
+    }
+    write_moment(builder, time_ns, spent(builder) < end);
+}
+
+/* A moment that is not `wanted` is left out if it would not fit whole. */
+static struct vt_error *take_moment(struct builder *builder, int64_t time_ns, bool wanted)
+{
+    if (builder->events)
+        VT_TRY(advance_blocks(builder, time_ns));
+    else
+        advance_allocations(builder, time_ns);
+    if (!wanted && is_crowded(builder))
+        return NULL;
+    if (builder->events)
+        return take_blocks(builder, time_ns);
+    take_allocations(builder, time_ns);
+    return NULL;
+}
+
+static struct vt_error *write_moments(struct builder *builder, const struct vt_timeline *timeline,
+                                      int64_t wanted_ns)
+{
     size_t count = timeline->points.count;
     for (size_t i = 0; i <= count; i++) {
         int64_t time_ns = i < count ? timeline->points.items[i].time_ns : INT64_MAX;
         if (wanted_ns != VT_NULL && wanted_ns <= time_ns) {
             int64_t before = spent(builder);
-            VT_TRY(advance(builder, wanted_ns));
-            VT_TRY(take_moment(builder, wanted_ns));
+            VT_TRY(take_moment(builder, wanted_ns, true));
             builder->used -= spent(builder) - before; /* it has a share of its own */
             wanted_ns = VT_NULL;
         }
@@ -216,32 +274,23 @@ static struct vt_error *write_block_moments(struct builder *builder,
          */
         if (spent(builder) > builder->share / 2 + builder->share / 2 * (int64_t)i / (int64_t)count)
             continue;
-        VT_TRY(advance(builder, time_ns));
-        if (!is_crowded(builder))
-            VT_TRY(take_moment(builder, time_ns));
+        VT_TRY(take_moment(builder, time_ns, false));
     }
     return NULL;
 }
 
-/* A program without blocks has only driver allocations, and those come with native stacks. */
-static struct vt_error *write_allocations(struct builder *builder, int64_t time_ns)
+static struct vt_error *read_and_write_moments(struct builder *builder, const struct vt_timeline *timeline, int64_t wanted_ns)
 {
-    VT_CLEANUP(vt_state_deinit) struct vt_state state;
-    VT_TRY(vt_state_init(&state, builder->recording, builder->device, time_ns));
-    bool whole = true;
-    VT_FOR_EACH (group, &state.allocations) {
-        const struct vt_account *account = &builder->recording->accounts.items[group->account_id];
-        uint32_t python = builder->recording->sites.items[group->site_id].stack_id;
-        whole &= spent(builder) < builder->share * SHARES;
-        if (!whole || !group->account_id || group->kind > VT_ALLOCATION_POOL)
-            continue;
-        struct item *item = show(builder, group - state.allocations.items);
-        *item = (struct item){SHAPE_ALLOCATION, VT_NULL, group->bytes,
-                              .kind = vt_category_name(vt_account_category(account))};
-        set_origin(builder, item, group->site_id, python ? python : group->stack_id);
+    const struct vt_device *device = builder->device;
+    if (vt_device_has_blocks(device) || device->peak_reserved > 0) {
+        VT_TRY(vt_events_create(builder->recording, device->id, &builder->events));
+        VT_TRY(vt_events_next(builder->events, &builder->ahead));
+        return write_moments(builder, timeline, wanted_ns);
     }
-    write_moment(builder, time_ns, whole);
-    return NULL;
+    vt_allocation_rows_begin(&builder->rows, builder->recording, device->id, "1");
+    builder->more_rows = true;
+    VT_TRY(write_moments(builder, timeline, wanted_ns)); /* only reading blocks fails here */
+    return vt_query_end(&builder->rows);
 }
 
 static void write_items(struct builder *builder)
@@ -249,10 +298,13 @@ static void write_items(struct builder *builder)
     struct vt_json *json = builder->json;
     vt_json_begin_array(json, "items");
     VT_FOR_EACH (item, &builder->items) {
-        const int64_t numbers[] = {item->shape, item->address,   item->bytes, item->site,
+        const int64_t numbers[] = {item->shape, item->bytes, item->site,
                                    item->stack, item->stream_id, item->pool};
+        char address[sizeof "0x7fffffffffffffff"]; /* JavaScript's numbers hold only 53 bits */
+        snprintf(address, sizeof address, "0x%" PRIx64, item->address);
         vt_json_begin_array(json, NULL);
         vt_json_text(json, NULL, item->kind);
+        vt_json_text(json, NULL, item->address == VT_NULL ? NULL : address);
         for (size_t i = 0; i < VT_COUNT(numbers); i++)
             vt_json_int(json, NULL, numbers[i]);
         vt_json_end_array(json);
@@ -270,10 +322,7 @@ struct vt_error *vt_layouts_write(struct vt_json *json, const struct vt_recordin
                               .sources.recording = recording};
     vt_json_begin_object(json, "layouts");
     vt_json_begin_array(json, "moments");
-    if (device->allocations > 0 || device->peak_reserved > 0)
-        VT_TRY(write_block_moments(&builder, timeline, wanted_ns));
-    else if (wanted_ns != VT_NULL)
-        VT_TRY(write_allocations(&builder, wanted_ns));
+    VT_TRY(read_and_write_moments(&builder, timeline, wanted_ns));
     vt_json_end_array(json);
     write_items(&builder);
     vt_sources_write(json, &builder.sources);

@@ -10,7 +10,6 @@
 
 #define MAX_VIEWS 8
 #define MAX_PROCESS_ROWS 1024
-#define MAX_SEGMENTS 1000 /* of all runs together */
 
 extern const char vt_page_html[], vt_page_css[], vt_page_js[];
 
@@ -142,23 +141,6 @@ static struct vt_error *write_profile_view(struct vt_json *json, const struct vt
     return vt_errorf("%s changed while it was being read", profile->recording->path);
 }
 
-/* Writes the explanation with only each run's largest segments. */
-static void write_shortened(struct vt_json *json, const struct vt_explanation *explanation)
-{
-    size_t count = explanation->profiles.count;
-    VT_AUTO_FREE struct vt_profile *profiles = vt_alloc(count, sizeof *profiles);
-    for (size_t i = 0; i < count; i++) {
-        profiles[i] = explanation->profiles.items[i];
-        if (profiles[i].openings.list.count > MAX_SEGMENTS / count)
-            profiles[i].openings.list.count = MAX_SEGMENTS / count;
-    }
-    struct vt_explanation shortened = *explanation;
-    shortened.profiles.items = profiles;
-    vt_json_begin_object(json, "explanation");
-    vt_render_explanation_json(json, &shortened);
-    vt_json_end_object(json);
-}
-
 /* Of a long sweep, the runs around the one that the answer is about get a view. */
 static struct vt_error *write_explanation(struct vt_json *json, const void *model)
 {
@@ -168,7 +150,9 @@ static struct vt_error *write_explanation(struct vt_json *json, const void *mode
     int64_t focus = explanation->lead ? explanation->lead->heavier - profiles : 0;
     int64_t first = vt_max(0, vt_min(focus - count / 2, total - count));
 
-    write_shortened(json, explanation);
+    vt_json_begin_object(json, "explanation");
+    vt_render_explanation_brief_json(json, explanation);
+    vt_json_end_object(json);
     vt_json_int(json, "lead",
                 explanation->lead ? explanation->lead - explanation->comparisons.items : VT_NULL);
     vt_json_int(json, "focus", focus - first);

@@ -11,12 +11,21 @@
 #define LAYOUT_BYTES 1500000
 #define OPERATION_BYTES 700000
 
+#define MAX_ROWS 50 /* of the largest holders, and of the latest failures */
+
 /* The page takes its steps from the history, which bounds their number. */
 static void write_report(struct vt_json *json, const struct vt_report *report,
                          const struct vt_report_entry *entry)
 {
     struct vt_report_entry only = *entry;
     only.steps.count = 0;
+    for (enum vt_grouping by = 0; by < VT_BY_COUNT; by++)
+        if (only.at.holders[by].rows.count > MAX_ROWS)
+            only.at.holders[by].rows.count = MAX_ROWS;
+    if (only.findings.failures.count > MAX_ROWS) {
+        only.findings.failures.items += only.findings.failures.count - MAX_ROWS;
+        only.findings.failures.count = MAX_ROWS;
+    }
     struct vt_report single = *report;
     single.entries.items = &only;
     single.entries.count = 1;
@@ -55,15 +64,11 @@ static struct vt_error *write_device(struct vt_json *json, const struct vt_recor
                                      const struct vt_device *device,
                                      const struct vt_report_entry *entry, int view_count)
 {
-    VT_CLEANUP(vt_timeline_deinit) struct vt_timeline own = {0};
-    const struct vt_timeline *timeline = &entry->timeline;
-    if (view_count > 1 || timeline->points.count == 0) {
-        VT_TRY(vt_timeline_init(&own, recording, device, TIMELINE_SPANS / view_count));
-        timeline = &own;
-    }
-    vt_history_write_timeline(json, timeline);
+    VT_CLEANUP(vt_timeline_deinit) struct vt_timeline timeline;
+    VT_TRY(vt_timeline_init(&timeline, recording, device, TIMELINE_SPANS / view_count));
+    vt_history_write_timeline(json, &timeline);
     VT_TRY(vt_history_write_events(json, recording, device, EVENTS_OF_A_KIND / view_count));
-    VT_TRY(vt_layouts_write(json, recording, device, timeline, entry->at.time_ns,
+    VT_TRY(vt_layouts_write(json, recording, device, &timeline, entry->at.time_ns,
                             LAYOUT_BYTES / view_count));
     return write_operations(json, recording, view_count);
 }

@@ -1,0 +1,105 @@
+// Unpacks what view.c, history.c and layouts.c wrote about one process on one device.
+
+const SHAPES = ["block", "waiting", "segment", "page", "allocation"];
+
+/** The index of the last item whose `time` is not after `time`; 0 if all are. */
+function indexAt(items, time) {
+  let [low, high] = [0, items.length - 1];
+  while (low < high) {
+    const middle = Math.ceil((low + high) / 2);
+    if (items[middle].time <= time) low = middle;
+    else high = middle - 1;
+  }
+  return low;
+}
+
+function unpackPoints({ times, sampled, categories, holders }) {
+  let before = { totals: {}, holders: {} };
+  return times.map((time, i) => {
+    const point = { time, sampled: Boolean(sampled[i]), totals: {}, holders: {} };
+    for (const kind in categories) point.totals[kind] = (before.totals[kind] ?? 0) + categories[kind][i];
+    for (const by in holders) point.holders[by] = holders[by][i] || before.holders[by];
+    before = point;
+    return point;
+  });
+}
+
+class View {
+  constructor(data) {
+    this.data = data;
+    this.entry = data.report.processes[0];
+    this.points = unpackPoints(data.timeline);
+    this.steps = data.steps.map(([number, time, end]) => ({ number, time, end }));
+    this.markers = data.markers.map(([time, kind, text]) => ({ time, kind, text })).sort((a, b) => a.time - b.time);
+    this.moments = data.layouts.moments.map(([time, whole, ...toggles]) => ({ time, whole, toggles }));
+    this.reported = this.addReportedPoint();
+    this.end = Math.max(data.timeline.end_ns, this.points.at(-1)?.time ?? 0, 1);
+    this.kinds = kindsWith((kind) => this.points.some((point) => point.totals[kind] > 0));
+    for (const point of this.points) {
+      point.height = sum(Object.values(point.totals));
+      point.used = point.height - point.totals.cache;
+    }
+  }
+
+  /** The report's own moment is known in more detail than the others: its point gets `at`. */
+  addReportedPoint() {
+    const { at } = this.entry;
+    if (at.time_ns === null) return null;
+    const point = { time: at.time_ns, sampled: at.process !== null, totals: {}, at };
+    for (const kind in this.data.timeline.categories)
+      point.totals[kind] = sum(at.ledger.filter((row) => row.category === kind), (row) => row.bytes);
+    this.points = [...this.points.filter(({ time }) => time !== point.time), point].sort((a, b) => a.time - b.time);
+    return point;
+  }
+
+  pointAt(time) {
+    return this.points[indexAt(this.points, time)];
+  }
+
+  /** "7.231 s, step 0" */
+  when(time) {
+    const step = this.steps[indexAt(this.steps, time - 1)];
+    return clock(time) + (step && time <= step.end ? `, step ${step.number}` : "");
+  }
+
+  /** The largest holders, as [{ name, bytes }]. */
+  holders(point, by) {
+    if (point.at) return point.at.holders[by];
+    const [packed, rows] = [point.holders[by], []];
+    for (let i = 0; i < packed.length; i += 2)
+      rows.push({ name: this.data.timeline.names[packed[i] - 1], bytes: packed[i + 1] });
+    return rows;
+  }
+
+  /** What was live at the nearest moment that the page holds: { time, whole, items }. */
+  layout(time) {
+    if (this.moments.length === 0) return { time, whole: true, items: [] };
+    const nearest = largest(this.moments, (moment) => -Math.abs(moment.time - time));
+    const live = new Set();
+    for (const { toggles } of this.moments.slice(0, this.moments.indexOf(nearest) + 1))
+      for (const index of toggles) if (!live.delete(index)) live.add(index);
+    return { time: nearest.time, whole: nearest.whole, items: [...live].map((index) => this.item(index)) };
+  }
+
+  item(index) {
+    const [kind, address, shape, bytes, site, stack, stream, pool] = this.data.layouts.items[index];
+    const origin = this.data.layouts.sites[site - 1] ?? { module: null, op: null, line: null };
+    return { kind, address: address && BigInt(address), shape: SHAPES[shape], bytes, stack, stream, pool, ...origin };
+  }
+
+  /** The frames of a stack from the outermost, as [label, is the user's own]. */
+  frames(stack) {
+    const { stacks, frames } = this.data.layouts;
+    const list = [];
+    for (let id = stack; id; id = stacks[id - 1][0]) list.push(frames[stacks[id - 1][1] - 1] ?? ["?", false]);
+    return list.reverse();
+  }
+}
+
+/** Says so where a layout is not the whole state of the chosen moment. */
+function layoutCaveat(view, layout, point) {
+  return [
+    layout.time !== point.time && hint(`This is the nearest moment whose blocks the page holds: ${view.when(layout.time)}.`),
+    !layout.whole && hint("Too many blocks were live for one page, so the smallest are left out."),
+  ];
+}
