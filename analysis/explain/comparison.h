@@ -12,7 +12,7 @@ struct vt_cause_share {
 };
 
 struct vt_difference {
-    int64_t bytes;                          /* `to` minus `from`; VT_NULL if either is unknown */
+    int64_t bytes; /* `to` minus `from`; VT_NULL if either is unknown */
     bool inverted; /* the larger batch takes less, and by enough to matter */
     VT_ARRAY(struct vt_cause_share) causes; /* they add up to `bytes`; those with its sign first */
 };

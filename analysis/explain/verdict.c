@@ -80,7 +80,8 @@ static enum vt_verdict classify(struct vt_comparison *comparison)
         is_cut_short(comparison->to, comparison->from))
         return VT_VERDICT_INCOMPLETE;
     for (enum vt_metric metric = 0; metric < VT_METRIC_COUNT; metric++)
-        comparison->differences[metric].inverted = batch_rises(comparison) && falls(comparison, metric);
+        comparison->differences[metric].inverted =
+            batch_rises(comparison) && falls(comparison, metric);
     if (batch_rises(comparison) && pick_metric(comparison, falls))
         return VT_VERDICT_INVERSION;
     if (!pick_metric(comparison, matters))

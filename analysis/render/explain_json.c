@@ -122,7 +122,7 @@ static void write_changes(struct vt_json *json, const struct vt_comparison *comp
     vt_json_end_array(json);
     vt_json_begin_array(json, "plans");
     for (size_t i = 0; i < comparison->changes.plans.count && i < most; i++) {
- const struct vt_plan_change *change = &comparison->changes.plans.items[i];
+        const struct vt_plan_change *change = &comparison->changes.plans.items[i];
         VT_AUTO_FREE char *operation =
             vt_operation_describe(from, from->plans.items[change->from_plan].operation_id);
         vt_json_begin_object(json, NULL);
@@ -134,7 +134,8 @@ static void write_changes(struct vt_json *json, const struct vt_comparison *comp
     vt_json_end_array(json);
 }
 
-static void write_side(struct vt_json *json, const char *key, const struct vt_group_side *side, size_t most)
+static void write_side(struct vt_json *json, const char *key, const struct vt_group_side *side,
+                       size_t most)
 {
     vt_json_begin_object(json, key);
     vt_json_int(json, "bytes", side->bytes);
@@ -171,7 +172,8 @@ static void write_comparison(struct vt_json *json, int64_t from,
     vt_json_end_object(json);
 }
 
-static void write_explanation(struct vt_json *json, const struct vt_explanation *explanation, bool brief)
+static void write_explanation(struct vt_json *json, const struct vt_explanation *explanation,
+                              bool brief)
 {
     const struct vt_comparison *comparisons = explanation->comparisons.items;
     vt_json_text(json, "answer", explanation->answer);
@@ -190,7 +192,8 @@ static void write_explanation(struct vt_json *json, const struct vt_explanation 
 
     vt_json_begin_array(json, "comparisons");
     VT_FOR_EACH (comparison, &explanation->comparisons)
-        write_comparison(json, comparison - comparisons, comparison, brief ? BRIEF_ITEMS : SIZE_MAX);
+        write_comparison(json, comparison - comparisons, comparison,
+                         brief ? BRIEF_ITEMS : SIZE_MAX);
     vt_json_end_array(json);
 
     vt_json_begin_array(json, "notes");
@@ -209,7 +212,8 @@ void vt_render_explanation_json(struct vt_json *json, const struct vt_explanatio
     write_explanation(json, explanation, false);
 }
 
-void vt_render_explanation_brief_json(struct vt_json *json, const struct vt_explanation *explanation)
+void vt_render_explanation_brief_json(struct vt_json *json,
+                                      const struct vt_explanation *explanation)
 {
     write_explanation(json, explanation, true);
 }

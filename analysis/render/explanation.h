@@ -10,7 +10,8 @@ void vt_render_explanation(FILE *out, const struct vt_explanation *explanation);
 /* Writes its keys into an object that the caller has begun. */
 void vt_render_explanation_json(struct vt_json *json, const struct vt_explanation *explanation);
 /* The same without each run's segments, and with only the start of other long lists. */
-void vt_render_explanation_brief_json(struct vt_json *json, const struct vt_explanation *explanation);
+void vt_render_explanation_brief_json(struct vt_json *json,
+                                      const struct vt_explanation *explanation);
 
 /* Shows the operations that took most, or with `all` every operation and every plan. */
 void vt_render_workspaces(FILE *out, const struct vt_workspaces *workspaces, bool all);

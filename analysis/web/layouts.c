@@ -212,7 +212,8 @@ static void advance_allocations(struct builder *builder, int64_t time_ns)
         if (allocation->end_ns == VT_NULL || allocation->end_ns > time_ns)
             builder->allocations.items[kept++] = *allocation;
     builder->allocations.count = kept;
-    struct vt_allocation row = {.start_ns = kept ? builder->allocations.items[kept - 1].start_ns : 0};
+    struct vt_allocation row = {.start_ns =
+                                    kept ? builder->allocations.items[kept - 1].start_ns : 0};
     while (row.start_ns <= time_ns && builder->more_rows) {
         builder->more_rows = vt_allocation_rows_next(&builder->rows, &row);
         if (builder->more_rows && vt_allocation_is_own(row.kind) &&
@@ -279,7 +280,9 @@ static struct vt_error *write_moments(struct builder *builder, const struct vt_t
     return NULL;
 }
 
-static struct vt_error *read_and_write_moments(struct builder *builder, const struct vt_timeline *timeline, int64_t wanted_ns)
+static struct vt_error *read_and_write_moments(struct builder *builder,
+                                               const struct vt_timeline *timeline,
+                                               int64_t wanted_ns)
 {
     const struct vt_device *device = builder->device;
     if (vt_device_has_blocks(device) || device->peak_reserved > 0) {
@@ -298,7 +301,7 @@ static void write_items(struct builder *builder)
     struct vt_json *json = builder->json;
     vt_json_begin_array(json, "items");
     VT_FOR_EACH (item, &builder->items) {
-        const int64_t numbers[] = {item->shape, item->bytes, item->site,
+        const int64_t numbers[] = {item->shape, item->bytes,     item->site,
                                    item->stack, item->stream_id, item->pool};
         char address[sizeof "0x7fffffffffffffff"]; /* JavaScript's numbers hold only 53 bits */
         snprintf(address, sizeof address, "0x%" PRIx64, item->address);
