@@ -1,24 +1,12 @@
 #!/bin/bash
 # Builds the wheel, the tarball and the .deb into dist/, so that they need only glibc 2.28.
-# The old glibc comes from conda-forge, through micromamba, mamba or conda.
 # Usage: scripts/package.sh [wheel]      With `wheel`, only that is built.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
 glibc=2.28
 work=$PWD/build-package
-sysroot=$work/conda/x86_64-conda-linux-gnu/sysroot
-
-fetch_sysroot() {
-    local conda
-    if ! conda=$(command -v micromamba || command -v mamba || command -v conda); then
-        echo "package: install micromamba or conda, which fetch glibc $glibc." \
-            "For this machine alone, 'pip wheel .' and 'cpack' need neither." >&2
-        exit 1
-    fi
-    "$conda" create --yes --quiet --prefix "$work/conda" --override-channels \
-        --channel conda-forge "sysroot_linux-64=$glibc"
-}
+sysroot=$PWD/.venv/glibc/x86_64-conda-linux-gnu/sysroot
 
 # SQLite and zlib were compiled for this machine's glibc, so load the result with the old one.
 check_glibc() {
@@ -29,8 +17,7 @@ check_glibc() {
 }
 
 build_wheel() {
-    python3 -m venv "$work/venv"
-    "$work/venv/bin/pip" wheel --quiet --no-deps --wheel-dir dist . \
+    .venv/bin/python -m pip wheel --quiet --no-deps --wheel-dir dist . \
         --config-settings "build-dir=$work/wheel" \
         --config-settings "wheel.tags=py3-none-manylinux_${glibc/./_}_x86_64"
     check_glibc "$work/wheel"
@@ -46,7 +33,6 @@ build_archives() {
 }
 
 scripts/setup.sh package
-[ -d "$sysroot" ] || fetch_sysroot
 # The machine's own include folders come last, for the headers of SQLite and zlib alone.
 export CFLAGS="--sysroot=$sysroot -idirafter /usr/include -idirafter /usr/include/x86_64-linux-gnu"
 export LDFLAGS="-B$sysroot/usr/lib64 -L$sysroot/usr/lib64"

@@ -1,6 +1,6 @@
 #!/bin/bash
 # Installs what is missing on Debian or Ubuntu, as root or through sudo. Elsewhere it only names
-# the packages. Python tools go into .venv.
+# the packages. What comes from PyPI and conda-forge goes into .venv.
 # Usage: scripts/setup.sh build|test|lint|package...
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -20,6 +20,10 @@ as_root() {
     fi
 }
 
+retry() {
+    "$@" || { sleep 5 && "$@"; }
+}
+
 install_packages() {
     if ! command -v apt-get >/dev/null; then
         echo "setup: this is not Debian or Ubuntu; assuming the equivalents of: $*" >&2
@@ -35,17 +39,34 @@ install_packages() {
     echo "setup: installing ${missing[*]}" >&2
     # One unreachable third-party source must not stop an install that does not need it.
     as_root apt-get update -qq || true
-    as_root env DEBIAN_FRONTEND=noninteractive \
-        apt-get install -qq -y --no-install-recommends "${missing[@]}" >/dev/null
+    as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y -o Acquire::Retries=3 \
+        -o DPkg::Lock::Timeout=300 --no-install-recommends "${missing[@]}" >/dev/null
 }
 
 install_python_tools() {
     if ! cmp -s requirements-dev.txt .venv/requirements.txt; then
         echo "setup: installing Python tools into .venv" >&2
         python3 -m venv .venv
-        .venv/bin/python -m pip install --quiet -r requirements-dev.txt
+        retry .venv/bin/python -m pip install --quiet -r requirements-dev.txt
         cp requirements-dev.txt .venv/requirements.txt
     fi
+}
+
+# Usage: install_from_conda FOLDER SPEC...
+install_from_conda() {
+    [ ! -f "$1/installed" ] || return 0
+    echo "setup: installing $2 into $1" >&2
+    retry .venv/bin/python scripts/conda_install.py "$@" && touch "$1/installed"
+}
+
+# The frame walker is tested against each. The last two must give no frames: a free-threaded build,
+# and a version newer than the plugin.
+install_pythons() {
+    local name
+    for name in 3.9 3.10 3.11 3.12 3.13 3.14 3.14t 3.15; do
+        install_from_conda ".venv/pythons/$name" "python ${name%t}.*" \
+            "python_abi ${name%t}.* *_cp${name/./}" || return
+    done
 }
 
 install_browser() {
@@ -65,14 +86,21 @@ for job in "${@:-build}"; do
     test)
         install_packages "${build_packages[@]}" "${test_packages[@]}"
         install_python_tools
-        .venv/bin/python scripts/install_pythons.py .venv/pythons
+        if ! install_pythons; then
+            echo "setup: conda-forge failed, so some Python versions will go untested" >&2
+            [ -z "${CI:-}" ]
+        fi
         install_browser
         ;;
     lint)
         install_packages "${build_packages[@]}" "${lint_packages[@]}"
         install_python_tools
         ;;
-    package) install_packages "${build_packages[@]}" python3-venv ;;
+    package)
+        install_packages "${build_packages[@]}" python3-venv
+        install_python_tools
+        install_from_conda .venv/glibc "sysroot_linux-64 2.28.*"
+        ;;
     *)
         echo "usage: $0 build|test|lint|package..." >&2
         exit 2
