@@ -70,7 +70,7 @@ set_target_properties(fake_conda_c10_cuda PROPERTIES OUTPUT_NAME c10_cuda)
 target_compile_options(fake_conda_c10_cuda PRIVATE -fno-plt)
 target_link_options(fake_conda_c10_cuda PRIVATE -Wl,-z,relro,-z,now -s)
 
-add_executable(fake_host host/host.c host/script.c host/verbs.c clients/caller.c)
+add_executable(fake_host host/host.c host/script.c host/system.c host/verbs.c clients/caller.c)
 set_target_properties(fake_host PROPERTIES ENABLE_EXPORTS ON)
 add_executable(fake_train host/train.c host/verbs.c)
 target_link_libraries(fake_train PRIVATE fake_torch_cuda fake_torch_cpu)

@@ -22,7 +22,7 @@ static struct CUpti_Subscriber_st {
 static void notify(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void *data)
 {
     CUpti_CallbackFunc callback = slot.callback;
-    if (callback && slot.enabled[domain][id])
+    if (callback && slot.enabled[domain][id] && !fake_options.cupti_deaf)
         callback(slot.user_data, domain, id, data);
 }
 

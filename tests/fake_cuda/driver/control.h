@@ -18,6 +18,7 @@
     X(other_compute)                                                                               \
     X(other_graphics)                                                                              \
     X(cupti_status)                                                                                \
+    X(cupti_deaf)                                                                                  \
     X(cupti_newer)                                                                                 \
     X(cupti_older)                                                                                 \
     X(cupti_zero_times)                                                                            \
@@ -28,7 +29,10 @@
     X(nvml_zero_bytes)                                                                             \
     X(nvml_no_bytes)                                                                               \
     X(nvml_mps)                                                                                    \
-    X(nvml_no_memory_info)
+    X(nvml_no_memory_info)                                                                         \
+    X(disk_error)                                                                                  \
+    X(disk_stalls)                                                                                 \
+    X(disk_type)
 
 struct fake_options {
 #define FAKE_OPTION_FIELD(name) _Atomic int64_t name;
