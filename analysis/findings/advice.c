@@ -151,7 +151,9 @@ bool vt_advise_settings(struct vt_adviser *adviser, struct vt_advice *advice)
         if (error) {
             vt_error_destroy(error);
         } else if (try_setting(adviser, settings[i], remedy, &tried)) {
-            bool better = !best.text || tried.saves > best.saves + LEAST_SAVING;
+            /* What came after a failure is unknown, so there the most general remedy wins. */
+            bool better = !best.text || (!adviser->before.out_of_memory &&
+                                         tried.saves > best.saves + LEAST_SAVING);
             vt_advice_deinit(better ? &best : &tried);
             best = better ? tried : best;
         }
@@ -182,7 +184,8 @@ bool vt_advise_workspace_cap(struct vt_adviser *adviser, int64_t cap, struct vt_
     return try_remedy(adviser, &remedy, advice);
 }
 
-bool vt_advise_limit(struct vt_adviser *adviser, int64_t limit, struct vt_advice *advice)
+/* A memory fraction makes the allocator flush its cache before it takes more. */
+static bool try_limit(struct vt_adviser *adviser, int64_t limit, struct vt_advice *advice)
 {
     const struct vt_device *device = adviser->device;
     /* A fraction that the script sets would override the variable's. */
@@ -191,8 +194,16 @@ bool vt_advise_limit(struct vt_adviser *adviser, int64_t limit, struct vt_advice
     int64_t thousandths = (int64_t)(1000.0 * (double)limit / (double)device->total_bytes) + 1;
     VT_AUTO_FREE char *setting =
         vt_format("per_process_memory_fraction:%.3f", (double)thousandths / 1000);
-    struct remedy remedy = {.conditions = adviser->recorded,
-                            .cost = "Older PyTorch releases lack this option."};
+    struct remedy remedy = {
+        .conditions = adviser->recorded,
+        .cost = "The allocator then flushes its cache more often, and the job cannot grow past "
+                "that limit. Older PyTorch releases lack this option."};
     remedy.conditions.limit = device->total_bytes / 1000 * thousandths;
     return try_setting(adviser, setting, remedy, advice);
+}
+
+bool vt_advise_on_cache(struct vt_adviser *adviser, int64_t need, struct vt_advice *advice)
+{
+    /* A fifth more than the need leaves room for gaps, so that few flushes follow. */
+    return vt_advise_settings(adviser, advice) || try_limit(adviser, need + need / 5, advice);
 }

@@ -30,8 +30,8 @@ bool vt_advise_settings(struct vt_adviser *adviser, struct vt_advice *advice);
 /* These two need cuDNN's events. */
 bool vt_advise_benchmark_off(struct vt_adviser *adviser, struct vt_advice *advice);
 bool vt_advise_workspace_cap(struct vt_adviser *adviser, int64_t cap, struct vt_advice *advice);
-/* A memory fraction, which makes the allocator flush its cache before it takes more. */
-bool vt_advise_limit(struct vt_adviser *adviser, int64_t limit, struct vt_advice *advice);
+/* Such a value, or else a memory fraction a little above the most bytes in use, `need`. */
+bool vt_advise_on_cache(struct vt_adviser *adviser, int64_t need, struct vt_advice *advice);
 
 /* The command that records the program again, after `assignment` ("NAME=value" or NULL).
  * NULL if the program is not known. The caller frees it. */

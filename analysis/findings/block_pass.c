@@ -5,16 +5,20 @@
 #include "analysis/recording/describe.h"
 #include "common/frames.h"
 
-/* After the first step, this many allocations outside any model call, or at the start of one, show
- * that the loop is the program's own. */
-#define LEAST_TURNS 3
+/* This many steps with an allocation outside any model call, or at the start of one, show that the
+ * loop is the program's own. */
+#define LEAST_TURNS 4
+/* Pools are all but empty with this many free bytes for each live one. */
+#define ALL_BUT_EMPTY 3
 
 struct pass {
     struct vt_evidence *evidence;
     uint32_t *model_call; /* by stack id: its outermost node in a module's call, or 0 */
     uint32_t *first_site; /* by such a node: the site of the first allocation under it */
+    bool *in_steps;       /* by stack id: it allocated before the tail began */
     bool *concatenates;   /* by site id */
     int64_t turns;
+    const struct vt_step *turn_step;
     struct vt_burden optimizer, pending; /* as they are now */
     bool flushing;                       /* no block has come or gone since an empty_cache */
 };
@@ -26,6 +30,7 @@ static void pass_init(struct pass *pass, struct vt_evidence *evidence)
         .evidence = evidence,
         .model_call = vt_alloc(recording->stacks.count, sizeof(uint32_t)),
         .first_site = vt_alloc(recording->stacks.count, sizeof(uint32_t)),
+        .in_steps = vt_alloc(recording->stacks.count, sizeof(bool)),
         .concatenates = vt_alloc(recording->sites.count, sizeof(bool)),
     };
     for (uint32_t id = 1; id < recording->stacks.count; id++) {
@@ -49,17 +54,65 @@ static void pass_deinit(struct pass *pass)
 {
     free(pass->model_call);
     free(pass->first_site);
+    free(pass->in_steps);
     free(pass->concatenates);
 }
 
-static void count_turn(struct pass *pass, const struct vt_block *block, uint32_t stack_id)
+static uint32_t stack_of(const struct pass *pass, const struct vt_block *block)
 {
-    const struct vt_device *device = pass->evidence->device;
-    uint32_t call = pass->model_call[stack_id];
+    return pass->evidence->recording->sites.items[block->site_id].stack_id;
+}
+
+/* What follows the last step at a place that the steps used is an unfinished step, not a loop. */
+static bool is_in_tail(const struct pass *pass, const struct vt_block *block)
+{
+    return block->start_ns > pass->evidence->tail.start_ns &&
+           !pass->in_steps[stack_of(pass, block)];
+}
+
+static void count_turn(struct pass *pass, const struct vt_event *event)
+{
+    struct vt_evidence *evidence = pass->evidence;
+    const struct vt_block *block = event->block;
+    uint32_t stack_id = stack_of(pass, block), call = pass->model_call[stack_id];
+    pass->in_steps[stack_id] |= block->start_ns <= evidence->tail.start_ns;
     if (call && !pass->first_site[call])
         pass->first_site[call] = block->site_id;
-    if (device->steps.count && block->start_ns > device->steps.items[0].end_ns)
-        pass->turns += !call || pass->first_site[call] == block->site_id;
+    if (call && pass->first_site[call] != block->site_id)
+        return;
+    if (pass->turns < LEAST_TURNS) {
+        const struct vt_step *step = vt_device_step_at(evidence->device, block->start_ns);
+        pass->turns += step && step != pass->turn_step;
+        pass->turn_step = step;
+    }
+    /* Without modules, the layers of a Sequential all look like the first. */
+    if (is_in_tail(pass, block) &&
+        (!call || evidence->recording->sites.items[block->site_id].module_id))
+        vt_tail_count(&evidence->tail, event);
+}
+
+static struct vt_taking taking_of(const struct pass *pass, const struct vt_block *block)
+{
+    return (struct vt_taking){.place = stack_of(pass, block),
+                              .origin = {.site_id = block->site_id, .role = block->role},
+                              .concatenated = pass->concatenates[block->site_id],
+                              .start_ns = block->start_ns,
+                              .end_ns = block->end_ns,
+                              .bytes = block->bytes};
+}
+
+/* cuBLAS keeps one workspace for each of a bounded number of streams. */
+static bool may_leak(const struct pass *pass, const struct vt_block *block)
+{
+    return vt_scratch_role(&pass->evidence->scratch, block) != VT_ROLE_CUBLAS_WORKSPACE;
+}
+
+static void settle(struct pass *pass, const struct vt_block *block)
+{
+    if (is_in_tail(pass, block) && may_leak(pass, block)) {
+        struct vt_taking taking = taking_of(pass, block);
+        vt_tail_settle(&pass->evidence->tail, &taking);
+    }
 }
 
 static struct vt_lanes *lanes_of(struct vt_evidence *evidence, uint32_t pool)
@@ -124,6 +177,23 @@ static bool waits_for_streams(const struct vt_block *block)
     return block->reusable_ns != block->end_ns;
 }
 
+/* The block has opened a segment. */
+static void on_opener(struct vt_evidence *evidence, const struct vt_event *event)
+{
+    const struct vt_block *block = event->block;
+    const struct vt_request *wasteful = &evidence->wasteful;
+    if (event->reserved - event->allocated > wasteful->reserved - wasteful->allocated)
+        evidence->wasteful = (struct vt_request){
+            .block = *block, .allocated = event->allocated, .reserved = event->reserved};
+    /* Within one capture, tensors stay live and it is workspaces that outgrow the free blocks. */
+    const struct vt_lanes *pools = &evidence->pools;
+    int64_t idle = pools->reserved - pools->live;
+    if (evidence->recording->segments.items[block->segment_id].pool &&
+        pools->live - block->bytes <= idle / ALL_BUT_EMPTY &&
+        !vt_role_is_workspace(vt_scratch_role(&evidence->scratch, block)))
+        evidence->outgrown = vt_max(evidence->outgrown, idle);
+}
+
 static void on_allocation(struct pass *pass, const struct vt_event *event)
 {
     struct vt_evidence *evidence = pass->evidence;
@@ -137,23 +207,13 @@ static void on_allocation(struct pass *pass, const struct vt_event *event)
         return;
 
     evidence->has_history = true;
-    const struct vt_request *wasteful = &evidence->wasteful;
-    if (evidence->recording->segments.items[block->segment_id].block_ns == block->start_ns &&
-        event->reserved - event->allocated > wasteful->reserved - wasteful->allocated)
-        evidence->wasteful = (struct vt_request){
-            .block = *block, .allocated = event->allocated, .reserved = event->reserved};
-    uint32_t stack_id = evidence->recording->sites.items[block->site_id].stack_id;
-    count_turn(pass, block, stack_id);
-    /* cuBLAS keeps one workspace for each of a bounded number of streams. */
-    if (vt_scratch_role(&evidence->scratch, block) != VT_ROLE_CUBLAS_WORKSPACE)
-        vt_growth_add(
-            &evidence->growth,
-            &(struct vt_taking){.place = stack_id,
-                                .origin = {.site_id = block->site_id, .role = block->role},
-                                .concatenated = pass->concatenates[block->site_id],
-                                .start_ns = block->start_ns,
-                                .end_ns = block->end_ns,
-                                .bytes = block->bytes});
+    if (evidence->recording->segments.items[block->segment_id].block_ns == block->start_ns)
+        on_opener(evidence, event);
+    count_turn(pass, event);
+    if (may_leak(pass, block)) {
+        struct vt_taking taking = taking_of(pass, block);
+        vt_growth_add(&evidence->growths[VT_GROWTH_OF_BLOCKS], &taking);
+    }
 }
 
 static void on_event(struct pass *pass, const struct vt_event *event)
@@ -163,6 +223,7 @@ static void on_event(struct pass *pass, const struct vt_event *event)
         on_allocation(pass, event);
         break;
     case VT_EVENT_BLOCK_FREE:
+        settle(pass, event->block);
         if (is_optimizer_temporary(event->block))
             change_burden(&pass->optimizer, event->block, -1);
         if (waits_for_streams(event->block))
@@ -216,6 +277,9 @@ struct vt_error *vt_evidence_read_blocks(struct vt_evidence *evidence)
             break;
         before = event;
     }
+    for (size_t i = 0; !error && i < vt_events_held_count(events); i++)
+        if (vt_events_held(events, i)->end_ns == VT_NULL)
+            settle(&pass, vt_events_held(events, i));
     vt_events_destroy(events);
     evidence->steps_are_layers = evidence->has_history && pass.turns < LEAST_TURNS &&
                                  device->steps.count &&

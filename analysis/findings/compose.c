@@ -6,9 +6,9 @@
 #include "analysis/findings/advice.h"
 #include "analysis/recording/describe.h"
 
-#define ROWS_KEPT 3
 /* Bounds the search for a row with the same label. */
-#define ROWS_AT_MOST 256
+#define ROWS_AT_MOST 1024
+#define NO_PLACE "a call with no recorded stack"
 
 /* Declares `name` as the text that the function's `format` and following arguments give. */
 #define FORMATTED(name)                                                                            \
@@ -93,7 +93,7 @@ char *vt_origin_describe(const struct vt_recording *recording, struct vt_origin 
                      ? vt_site_describe(recording, origin.site_id)
                      : vt_origin_line(recording, origin);
     append_caller(&text, recording, origin.site_id);
-    return text ? text : vt_strdup("a call with no recorded stack");
+    return text ? text : vt_strdup(NO_PLACE);
 }
 
 char *vt_finding_locate(struct vt_finding *finding, const struct vt_recording *recording,
@@ -101,6 +101,15 @@ char *vt_finding_locate(struct vt_finding *finding, const struct vt_recording *r
 {
     finding->line = vt_origin_line(recording, origin);
     return vt_origin_describe(recording, origin);
+}
+
+char *vt_finding_locate_line(struct vt_finding *finding, const struct vt_recording *recording,
+                             struct vt_origin origin)
+{
+    finding->line = vt_origin_line(recording, origin);
+    char *text = vt_strdup(finding->line ? finding->line : NO_PLACE);
+    append_caller(&text, recording, origin.site_id);
+    return text;
 }
 
 char *vt_time_describe(const struct vt_device *device, int64_t time_ns)
@@ -134,15 +143,15 @@ static int largest_first(const void *left, const void *right)
     return a->bytes != b->bytes ? vt_compare(b->bytes, a->bytes) : strverscmp(a->label, b->label);
 }
 
-void vt_shares_shorten(struct vt_shares *shares, size_t first, const char *rest)
+void vt_shares_shorten(struct vt_shares *shares, size_t first, size_t kept, const char *rest)
 {
     size_t count = shares->rows.count - first;
     if (count)
         vt_sort(shares->rows.items + first, count, sizeof(struct vt_share), largest_first);
-    if (count <= ROWS_KEPT + 1)
+    if (count <= kept + 1)
         return;
     int64_t bytes = 0;
-    while (shares->rows.count > first + ROWS_KEPT) {
+    while (shares->rows.count > first + kept) {
         struct vt_share *row = &shares->rows.items[--shares->rows.count];
         bytes += row->bytes;
         free(row->label);
@@ -166,12 +175,12 @@ const struct vt_block *vt_shares_add_pins(struct vt_shares *shares, const struct
             pin = blocks[i].start_ns < pin->start_ns ? &blocks[i] : pin;
         VT_AUTO_FREE char *line = vt_site_line(state->recording, pin->site_id);
         append_caller(&line, state->recording, pin->site_id);
-        vt_shares_add(shares, segment->free, "cache pinned by blocks from %s",
-                      line ? line : "no recorded line");
+        vt_shares_add(shares, segment->free, "cache pinned by %s%s",
+                      line ? "blocks from " : "live blocks", line ? line : "");
         worst = segment->free > most ? pin : worst;
         most = vt_max(most, segment->free);
     }
-    vt_shares_shorten(shares, first, "cache pinned by other blocks");
+    vt_shares_shorten(shares, first, VT_ROWS_KEPT, "cache pinned by other blocks");
     return worst;
 }
 

@@ -8,7 +8,7 @@
 #include "analysis/state/holders.h"
 
 /* Less than this is not worth a person's time, whatever its share. */
-#define VT_WORTH_ACTING (256 * VT_MIB)
+#define VT_WORTH_ACTING (128 * VT_MIB)
 
 /* Whether `bytes` is that much, and at least `percent` of `whole`. */
 static inline bool vt_worth_acting(int64_t bytes, int64_t whole, int percent)
@@ -25,6 +25,9 @@ void vt_finding_say(struct vt_finding *finding, const char *format, ...)
 /* Sets its line, and gives "aten::conv2d in conv1 at model.py:12 (called from train.py:64)". */
 char *vt_finding_locate(struct vt_finding *finding, const struct vt_recording *recording,
                         struct vt_origin origin);
+/* The same without operator and module, for a finding about all that a line does. */
+char *vt_finding_locate_line(struct vt_finding *finding, const struct vt_recording *recording,
+                             struct vt_origin origin);
 /* Adds advice that no replay can test. Recording the program again proves it. */
 void vt_finding_advise(struct vt_finding *finding, const struct vt_recording *recording,
                        int64_t saves, const char *format, ...)
@@ -40,8 +43,9 @@ char *vt_time_describe(const struct vt_device *device, int64_t time_ns);
 /* Rows of 0 bytes are left out, and rows with one label are summed. */
 void vt_shares_add(struct vt_shares *shares, int64_t bytes, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
-/* Sorts the rows from `first` on, keeps the largest few of them, and sums the others as `rest`. */
-void vt_shares_shorten(struct vt_shares *shares, size_t first, const char *rest);
+/* Sorts the rows from `first` on, keeps the largest of them, and sums the others as `rest`. */
+void vt_shares_shorten(struct vt_shares *shares, size_t first, size_t kept, const char *rest);
+#define VT_ROWS_KEPT 3
 /* Adds a row for each place whose blocks pin cache. Gives the block that pins most, or NULL. */
 const struct vt_block *vt_shares_add_pins(struct vt_shares *shares, const struct vt_state *state,
                                           const struct vt_cache *cache);

@@ -18,7 +18,7 @@ static void add_to_growth(struct vt_evidence *evidence, struct vt_taking *taking
     taking->place = vt_account_is_the_programs(account)
                         ? vt_hash_mix(vt_hash_mix(1, stack_id), taking->origin.native_stack_id)
                         : vt_hash_text(0, account->owner);
-    vt_growth_add(&evidence->growth, taking);
+    vt_growth_add(&evidence->growths[VT_GROWTH_OF_DRIVER], taking);
 }
 
 /* Reads the columns that both queries begin with. */

@@ -1,10 +1,21 @@
 #include "analysis/findings/evidence.h"
 
+#include <string.h>
+
 /* The end of the last step, or with no steps the moment of the most reserved memory. */
 static int64_t steady_moment(const struct vt_device *device)
 {
     return device->steps.count ? device->steps.items[device->steps.count - 1].end_ns
                                : device->peak_reserved_ns;
+}
+
+static int64_t covered_until(const struct vt_recording *recording, const char *layer)
+{
+    int64_t until_ns = VT_NULL;
+    VT_FOR_EACH (span, &recording->coverage)
+        if (strcmp(span->layer, layer) == 0)
+            until_ns = vt_max(until_ns, span->end_ns == VT_NULL ? INT64_MAX : span->end_ns);
+    return until_ns == VT_NULL ? INT64_MAX : until_ns;
 }
 
 struct vt_error *vt_evidence_init(struct vt_evidence *evidence,
@@ -15,8 +26,15 @@ struct vt_error *vt_evidence_init(struct vt_evidence *evidence,
     VT_TRY(vt_shortages_init(&evidence->shortages, recording, device));
     vt_scratch_init(&evidence->scratch, recording, steady_moment(device));
     const struct vt_shortage *fatal = vt_shortages_fatal(&evidence->shortages);
-    vt_growth_init(&evidence->growth, device, fatal ? fatal->time_ns : INT64_MAX, fatal != NULL);
+    int64_t end_ns = fatal ? fatal->time_ns : INT64_MAX;
+    struct vt_growth *growths = evidence->growths;
+    vt_growth_init(&growths[VT_GROWTH_OF_BLOCKS], device,
+                   vt_min(end_ns, covered_until(recording, "blocks")), fatal != NULL);
+    vt_growth_init(&growths[VT_GROWTH_OF_DRIVER], device,
+                   vt_min(end_ns, covered_until(recording, "driver")), fatal != NULL);
+    vt_tail_init(&evidence->tail, device);
     VT_TRY(vt_evidence_read_blocks(evidence));
+    vt_tail_find_growth(&evidence->tail, &growths[VT_GROWTH_OF_TAIL], end_ns, fatal != NULL);
     return vt_evidence_read_driver(evidence);
 }
 
@@ -30,7 +48,9 @@ void vt_evidence_deinit(struct vt_evidence *evidence)
 {
     free(evidence->shortages.list.items);
     vt_scratch_deinit(&evidence->scratch);
-    vt_growth_deinit(&evidence->growth);
+    for (size_t i = 0; i < VT_GROWTH_KINDS; i++)
+        vt_growth_deinit(&evidence->growths[i]);
+    vt_tail_deinit(&evidence->tail);
     lanes_deinit(&evidence->streams);
     lanes_deinit(&evidence->pools);
 }

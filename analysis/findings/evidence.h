@@ -3,9 +3,9 @@
 #ifndef VT_FINDINGS_EVIDENCE_H
 #define VT_FINDINGS_EVIDENCE_H
 
-#include "analysis/findings/growth.h"
 #include "analysis/findings/scratch.h"
 #include "analysis/findings/shortages.h"
+#include "analysis/findings/tail.h"
 
 /* Memory that only some requests can use: one stream's part of the default pool, or one private
  * pool. */
@@ -30,13 +30,18 @@ struct vt_burden {
     int64_t peak_with, peak_without; /* most bytes in use, with and without that kind */
 };
 
+/* Blocks and driver memory in the run's steps, and blocks in the turns of its tail. */
+enum { VT_GROWTH_OF_BLOCKS, VT_GROWTH_OF_DRIVER, VT_GROWTH_OF_TAIL, VT_GROWTH_KINDS };
+
 struct vt_evidence {
     const struct vt_recording *recording;
     const struct vt_device *device;
     struct vt_shortages shortages;
     struct vt_scratch scratch;
-    struct vt_growth growth;
+    struct vt_growth growths[VT_GROWTH_KINDS];
+    struct vt_tail tail;
     struct vt_lanes streams, pools;
+    int64_t outgrown; /* most bytes that lay free in all but empty pools while one of them grew */
     struct vt_burden optimizer; /* temporaries of the optimizer's step */
     struct vt_burden pending;   /* freed blocks that wait for other streams */
     struct vt_request wasteful; /* the one that opened a segment with the most cache lying free */

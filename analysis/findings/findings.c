@@ -4,13 +4,14 @@
 
 #include "analysis/findings/rules.h"
 
-/* Fragmentation is the idle cache that the rules before it leave unexplained. */
+/* Fragmentation is the idle cache that the rules before it leave unexplained, and the verdict on a
+ * failure may blame any finding before it. */
 static vt_rule *const rules[] = {
-    vt_rule_out_of_memory, vt_rule_benchmark_spike, vt_rule_repeated_benchmark,
-    vt_rule_conv_fallback, vt_rule_workspace_cache, vt_rule_idle_stream_cache,
-    vt_rule_graph_pool,    vt_rule_pending_free,    vt_rule_fragmentation,
-    vt_rule_leak,          vt_rule_library_growth,  vt_rule_optimizer_peak,
-    vt_rule_local_memory,  vt_rule_activity,
+    vt_rule_benchmark_spike, vt_rule_repeated_benchmark, vt_rule_conv_fallback,
+    vt_rule_workspace_cache, vt_rule_idle_stream_cache,  vt_rule_graph_pool,
+    vt_rule_pending_free,    vt_rule_fragmentation,      vt_rule_leak,
+    vt_rule_library_growth,  vt_rule_optimizer_peak,     vt_rule_local_memory,
+    vt_rule_out_of_memory,   vt_rule_activity,
 };
 
 static int urgency(const struct vt_finding *finding)

@@ -6,6 +6,7 @@
 /* Steps after the warm-up in which a place must have kept something. */
 #define LEAST_STEPS 4
 #define LEAST_STEPS_BEFORE_FAILURE 3
+#define LEAST_LATE_STEPS 8
 #define LEAST_COPIES 8
 
 bool vt_step_ended_by(const struct vt_step *step, enum vt_step_source source)
@@ -33,10 +34,6 @@ static const struct vt_step *last_before_release(const struct vt_step *first,
 static void add_loop(struct vt_growth *growth, const struct vt_step *first,
                      const struct vt_step *last)
 {
-    /* No event ends the last turn of a loop found by repetition: that step runs to the exit. */
-    if (last > first && vt_step_ended_by(last, VT_STEP_REPETITION))
-        last--;
-    last = last_before_release(first, last);
     int64_t steps = last - first;
     if (steps < growth->least_steps)
         return;
@@ -48,6 +45,25 @@ static void add_loop(struct vt_growth *growth, const struct vt_step *first,
             loop->iterations[window] += vt_max((++step)->iterations, 1);
         loop->edges[window + 1] = step->end_ns;
     }
+}
+
+/* The last step to hold no more than the first half of the loop did. */
+static const struct vt_step *onset(const struct vt_step *first, const struct vt_step *last)
+{
+    int64_t ceiling = 0;
+    for (const struct vt_step *step = first; step <= first + (last - first) / 2; step++)
+        ceiling = vt_max(ceiling, held_after(step));
+    while (held_after(last) > ceiling)
+        last--;
+    return last;
+}
+
+static const struct vt_step *last_to_judge(const struct vt_step *first, const struct vt_step *last)
+{
+    /* No event ends the last turn of a loop found by repetition: that step runs to the exit. */
+    if (last > first && vt_step_ended_by(last, VT_STEP_REPETITION))
+        last--;
+    return last_before_release(first, last);
 }
 
 void vt_growth_init(struct vt_growth *growth, const struct vt_device *device, int64_t until_ns,
@@ -66,10 +82,14 @@ void vt_growth_init(struct vt_growth *growth, const struct vt_device *device, in
             first = first ? first : last;
         }
     }
-    if (first)
-        add_loop(growth, first, last);
-    if (first && last < final)
-        add_loop(growth, last + 1, final);
+    if (!first)
+        return;
+    const struct vt_step *end = last_to_judge(first, last), *late = onset(first, end);
+    add_loop(growth, first, end);
+    if (end - late >= LEAST_LATE_STEPS)
+        add_loop(growth, late, end);
+    if (last < final)
+        add_loop(growth, last + 1, last_to_judge(last + 1, final));
 }
 
 void vt_growth_deinit(struct vt_growth *growth)
@@ -118,13 +138,12 @@ void vt_growth_add(struct vt_growth *growth, const struct vt_taking *taking)
 {
     for (struct vt_loop *loop = growth->loops; loop < growth->loops + growth->loop_count; loop++) {
         int64_t loop_end = loop->last->end_ns;
-        if (taking->start_ns <= loop->first->end_ns || taking->start_ns > loop_end)
-            continue;
         bool kept = taking->end_ns == VT_NULL || taking->end_ns > loop_end;
         if (!kept && taking->start_ns <= loop->edges[LAST_WINDOW - 1] &&
             taking->end_ns > loop->edges[LAST_WINDOW])
             tally_of(growth, loop, taking)->recycles = true;
-        if (!kept && !taking->concatenated)
+        if (taking->start_ns <= loop->first->end_ns || taking->start_ns > loop_end ||
+            (!kept && !taking->concatenated))
             continue;
         const struct vt_step *step = vt_device_step_at(growth->device, taking->start_ns);
         if (step && kept)

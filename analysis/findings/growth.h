@@ -11,6 +11,7 @@
 #include "common/steps.h"
 
 #define VT_GROWTH_WINDOWS 4
+#define VT_GROWTH_LOOPS 3
 
 /* Memory that was taken once. */
 struct vt_taking {
@@ -41,7 +42,8 @@ struct vt_tally {
 
 struct vt_growth {
     const struct vt_device *device;
-    struct vt_loop loops[2]; /* the main loop, and one that follows it, such as a validation */
+    /* The main loop; its end, if memory only rose there; and a loop after it. */
+    struct vt_loop loops[VT_GROWTH_LOOPS];
     size_t loop_count;
     int64_t least_steps;
     struct vt_map index; /* loop and place -> item of `tallies`, counted from 1 */

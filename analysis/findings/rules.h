@@ -41,4 +41,12 @@ static inline struct vt_origin vt_origin_of_site(uint32_t site_id)
     return (struct vt_origin){.site_id = site_id};
 }
 
+/* vt_finding_locate for cuDNN's scratch memory, whose operator in an import is only a label. */
+static inline char *vt_locate_scratch(const struct vt_inquiry *inquiry, struct vt_finding *finding,
+                                      uint32_t site_id)
+{
+    return (inquiry->recording->process.from_snapshot ? vt_finding_locate_line : vt_finding_locate)(
+        finding, inquiry->recording, vt_origin_of_site(site_id));
+}
+
 #endif

@@ -1,11 +1,13 @@
 #include "analysis/findings/scene.h"
 
-#include <inttypes.h>
-
-#include "analysis/findings/compose.h"
+#include "analysis/findings/growth.h"
 #include "analysis/replay/rules.h"
 #include "analysis/replay/window.h"
 #include "common/frames.h"
+
+/* Activations count as piling up from this share of the live bytes: one in so many. */
+#define PILE_SHARE 10
+#define CROWDED_PERCENT 10
 
 /* The cap that the script had set by then, or VT_NULL. */
 static int64_t stated_limit(const struct vt_recording *recording, const struct vt_device *device,
@@ -34,6 +36,19 @@ static bool is_in_a_model(const struct vt_recording *recording, uint32_t site_id
     return site->module_id != 0;
 }
 
+static bool is_still_rising(const struct vt_scene *scene, const struct vt_device *device)
+{
+    const struct vt_allocator_event *event = scene->shortage->event;
+    int64_t wanted = vt_max(event->allocated, 0) + vt_max(event->bytes, 0);
+    VT_FOR_EACH (step, &device->steps) {
+        /* The first step's peak may be a search's, and a repetition may be one of layers. */
+        bool whole = step->end_ns < event->time_ns && !vt_step_ended_by(step, VT_STEP_REPETITION);
+        if (whole && step != device->steps.items && step->peak_allocated >= wanted)
+            return false;
+    }
+    return scene->in_forward_pass && scene->by_role[VT_ROLE_ACTIVATION] >= wanted / PILE_SHARE;
+}
+
 static struct vt_squeeze squeeze_of_allocator(const struct vt_scene *scene,
                                               struct vt_adviser *adviser)
 {
@@ -49,8 +64,7 @@ static struct vt_squeeze squeeze_of_allocator(const struct vt_scene *scene,
         .lowest_limit = VT_NULL,
         .free = event->device_free,
         .others = scene->card.others,
-        .needs_gradient =
-            event->phase == VT_PHASE_FORWARD && is_in_a_model(adviser->recording, event->site_id),
+        .still_rising = is_still_rising(scene, device),
     };
     if (device->limit_bytes == VT_NULL && squeeze.limit == VT_NULL) {
         squeeze.limit = recorded->limit;
@@ -100,8 +114,10 @@ struct vt_error *vt_scene_init(struct vt_scene *scene, struct vt_adviser *advise
             scene->by_role[block->role] +=
                 vt_block_live_at(block, shortage->time_ns) * block->bytes;
     }
-    scene->squeeze =
-        shortage->event ? squeeze_of_allocator(scene, adviser) : squeeze_of_driver(scene);
+    const struct vt_allocator_event *event = shortage->event;
+    scene->in_forward_pass = event && event->phase == VT_PHASE_FORWARD &&
+                             is_in_a_model(adviser->recording, event->site_id);
+    scene->squeeze = event ? squeeze_of_allocator(scene, adviser) : squeeze_of_driver(scene);
     scene->verdict = vt_oom_judge(&scene->squeeze);
     return NULL;
 }
@@ -113,54 +129,10 @@ void vt_scene_deinit(struct vt_scene *scene)
     vt_card_deinit(&scene->card);
 }
 
-static const struct vt_block *list_cache(const struct vt_scene *scene, struct vt_shares *rows)
+bool vt_scene_is_crowded(const struct vt_scene *scene)
 {
-    const struct vt_allocator_event *event = scene->shortage->event;
-    VT_CLEANUP(vt_cache_deinit) struct vt_cache cache;
-    vt_cache_init(&cache, &scene->state,
-                  event ? event->stream_id : vt_state_main_stream(&scene->state));
-    const struct vt_block *pin = vt_shares_add_pins(rows, &scene->state, &cache);
-    vt_shares_add(rows, cache.parts[VT_CACHE_OTHER_STREAMS], "cache kept for other streams");
-    vt_shares_add(rows, cache.parts[VT_CACHE_GRAPH_POOLS], "cache kept for graph pools");
-    vt_shares_add(rows, cache.parts[VT_CACHE_PENDING], "freed blocks that wait on record_stream");
-    vt_shares_add(rows, cache.parts[VT_CACHE_FREE_SEGMENTS] + cache.parts[VT_CACHE_UNMAPPED],
-                  "other cache");
-    return pin;
-}
-
-static void list_rest_of_card(const struct vt_scene *scene, struct vt_shares *rows)
-{
-    int64_t rest = scene->ledger.process != VT_NULL ? scene->ledger.process : scene->ledger.tracked;
-    VT_FOR_EACH (row, &rows->rows)
-        rest -= row->bytes;
-    vt_shares_add(rows, vt_max(rest, 0), "context, code, libraries and the rest of this process");
-
-    size_t first = rows->rows.count;
-    int64_t unnamed = vt_max(scene->card.others, 0);
-    VT_FOR_EACH (process, &scene->card.processes) {
-        vt_shares_add(rows, process->bytes, "%s (pid %" PRId64 ")",
-                      process->name ? process->name : "another process", process->pid);
-        unnamed -= vt_max(process->bytes, 0);
-    }
-    vt_shares_shorten(rows, first, "other processes");
-    vt_shares_add(rows, vt_max(unnamed, 0), "other processes");
-    vt_shares_add(rows, scene->card.reserved, "the driver's reserve");
-    vt_shares_add(rows, scene->squeeze.free, "free on the card");
-}
-
-const struct vt_block *vt_scene_list_holders(const struct vt_scene *scene, struct vt_shares *rows)
-{
-    VT_CLEANUP(vt_holders_deinit) struct vt_holders by_line;
-    vt_holders_init(&by_line, &scene->state, VT_BY_LINE);
-    VT_FOR_EACH (holder, &by_line.rows)
-        vt_shares_add(rows, holder->bytes, "in use, from %s",
-                      holder->named ? holder->name : "no recorded line");
-    vt_shares_shorten(rows, 0, "in use, from other lines");
-    const struct vt_block *pin = scene->state.reserved != VT_NULL ? list_cache(scene, rows) : NULL;
-    if (!scene->verdict.by_limit)
-        list_rest_of_card(scene, rows);
-    else if (scene->squeeze.lowest_limit == VT_NULL)
-        vt_shares_add(rows, vt_max(scene->squeeze.limit - scene->squeeze.reserved, 0),
-                      "left under the memory fraction");
-    return pin;
+    const struct vt_oom_verdict *verdict = &scene->verdict;
+    return verdict->kind == VT_OOM_OTHER_PROCESS ||
+           (verdict->capacity != VT_NULL && !verdict->by_limit &&
+            scene->squeeze.others > verdict->capacity / 100 * CROWDED_PERCENT);
 }

@@ -41,6 +41,7 @@ void vt_scratch_deinit(struct vt_scratch *scratch)
     free(scratch->searches.items);
     free(scratch->workspace_segments.items);
     free(scratch->likely_roles);
+    vt_map_deinit(&scratch->copy_sizes);
     vt_sites_deinit(&scratch->sites);
 }
 
@@ -75,6 +76,20 @@ static bool lived_in_one_call(struct vt_scratch *scratch, const struct vt_block 
             return false;
     }
     return false;
+}
+
+/* A cast or contiguous copy of cuDNN's input lives as long as a buffer would. The first time, cuDNN
+ * builds plans while it is there; later copies are known by their size. */
+static bool is_copy_for_cudnn(struct vt_scratch *scratch, const struct vt_block *block)
+{
+    const struct vt_plan *plans = scratch->recording->plans.items;
+    size_t count = scratch->recording->plans.count;
+    while (scratch->next_plan < count && plans[scratch->next_plan].time_ns < block->start_ns)
+        scratch->next_plan++;
+    uint64_t size = block->requested != VT_NULL ? block->requested : block->bytes;
+    if (scratch->next_plan < count && plans[scratch->next_plan].time_ns < block->end_ns)
+        *vt_map_at(&scratch->copy_sizes, size) = true;
+    return vt_map_get(&scratch->copy_sizes, size, false);
 }
 
 static void count_trials(struct vt_scratch *scratch, const struct vt_request *request,
@@ -117,7 +132,8 @@ static void judge_oldest(struct vt_scratch *scratch)
     count_buffers(scratch, request,
                   role != VT_ROLE_CUDNN_TRIAL && !vt_role_is_workspace(block->role) &&
                       scratch->sites.facts[result->site_id].convolves &&
-                      block->bytes >= 2 * result->bytes && lived_in_one_call(scratch, block));
+                      block->bytes >= 2 * result->bytes && lived_in_one_call(scratch, block) &&
+                      !is_copy_for_cudnn(scratch, block));
     if (role == VT_ROLE_CUDNN_WORKSPACE && request->opened)
         *VT_PUSH(&scratch->workspace_segments) = *request;
     scratch->previous = *request;

@@ -37,7 +37,8 @@ struct vt_scratch {
     struct vt_sites sites;
     enum vt_role *likely_roles; /* by site id: what an import inferred */
     struct vt_request queue[VT_SCRATCH_LOOKAHEAD], previous;
-    size_t requests, judged;
+    size_t requests, judged, next_plan;
+    struct vt_map copy_sizes;
     struct vt_block buffer; /* the latest that counted in `buffers` */
     int64_t opened;         /* since the latest request */
 };

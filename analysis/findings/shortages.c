@@ -47,7 +47,9 @@ static void add_allocator_events(struct gathering *gathering)
     }
 }
 
-/* The allocator's own failed calls are left out: it reports each of them before its next block. */
+/* The allocator's own failed calls are left out: it reports each of them before its next block.
+ * A call that succeeds when it is made again, as CuPy's does after it empties its pool, is a retry.
+ */
 static struct vt_error *add_driver_calls(struct gathering *gathering)
 {
     const struct vt_recording *recording = gathering->recording;
@@ -57,7 +59,9 @@ static struct vt_error *add_driver_calls(struct gathering *gathering)
     vt_query_begin(&query, recording,
                    "SELECT start_ns, bytes, site_id, stack_id,"
                    " (SELECT max(start_ns) FROM block WHERE start_ns < a.start_ns),"
-                   " (SELECT min(start_ns) FROM block WHERE start_ns > a.start_ns)"
+                   " (SELECT min(start_ns) FROM block WHERE start_ns > a.start_ns),"
+                   " (SELECT status = 0 AND bytes = a.bytes FROM driver_allocation"
+                   " WHERE start_ns > a.start_ns ORDER BY start_ns LIMIT 1)"
                    " FROM driver_allocation AS a WHERE status = 2 AND kind <> 'host'"
                    " AND coalesce(device, ?1) = ?1 ORDER BY start_ns");
     vt_query_bind(&query, 1, gathering->device);
@@ -68,13 +72,14 @@ static struct vt_error *add_driver_calls(struct gathering *gathering)
             next++;
         if (next < count && (to == VT_NULL || events[next].time_ns <= to))
             continue;
-        add(gathering, (struct vt_shortage){
-                           .time_ns = vt_query_time(&query, 0),
-                           .bytes = vt_query_request(&query, 1),
-                           .outcome = VT_SHORTAGE_HANDLED,
-                           .origin = {vt_query_id(&query, 2, recording->sites.count),
-                                      vt_query_id(&query, 3, recording->stacks.count)},
-                       });
+        add(gathering,
+            (struct vt_shortage){
+                .time_ns = vt_query_time(&query, 0),
+                .bytes = vt_query_request(&query, 1),
+                .outcome = vt_query_flag(&query, 6) ? VT_SHORTAGE_RETRIED : VT_SHORTAGE_HANDLED,
+                .origin = {vt_query_id(&query, 2, recording->sites.count),
+                           vt_query_id(&query, 3, recording->stacks.count)},
+            });
     }
     return vt_query_end(&query);
 }

@@ -4,7 +4,8 @@
 
 /* The driver can refuse a request that is this much smaller than its free memory. */
 #define DRIVER_SLACK (64 * VT_MIB)
-#define NEARLY_FULL_PERCENT 5
+/* A forward pass that is far too big leaves gaps of up to about 6% before it fails. */
+#define NEARLY_FULL_PERCENT 8
 
 const char *vt_oom_kind_name(enum vt_oom_kind kind)
 {
@@ -12,13 +13,12 @@ const char *vt_oom_kind_name(enum vt_oom_kind kind)
     return names[kind];
 }
 
-/* An activation is of no use without room for its gradient. When memory is all but full of live
- * blocks, closing the gaps would only move the failure to the next layer. */
+/* When a rising forward pass has all but filled the memory with live blocks, closing the gaps would
+ * only move the failure to a later layer. */
 static bool fits(const struct vt_squeeze *squeeze, int64_t capacity)
 {
     int64_t spare = capacity - squeeze->allocated - squeeze->request;
-    return spare >= 0 && !(squeeze->needs_gradient && spare < squeeze->request &&
-                           spare < capacity / 100 * NEARLY_FULL_PERCENT);
+    return spare >= (squeeze->still_rising ? capacity / 100 * NEARLY_FULL_PERCENT : 0);
 }
 
 struct vt_oom_verdict vt_oom_judge(const struct vt_squeeze *squeeze)

@@ -51,6 +51,7 @@ void vt_walk_findings(struct vt_archive *archive, void *object)
     VT_FOR_EACH (failure, &findings->failures)
         walk_failure(archive, failure);
     VT_ARCHIVE(archive, findings->activity.pid);
+    VT_ARCHIVE(archive, findings->activity.parent_pid);
     VT_ARCHIVE(archive, findings->activity.device);
     VT_ARCHIVE(archive, findings->activity.start_unix_ns);
     VT_ARCHIVE(archive, findings->activity.end_unix_ns);

@@ -3,7 +3,7 @@
 #include "analysis/recording/describe.h"
 
 #define SPIKE_NOTE_PERCENT 10
-#define SPIKE_RESERVED_PERCENT 25
+#define SPIKE_RESERVED_PERCENT 20
 #define SPIKE_ALLOCATED_PERCENT 40
 #define LEAST_SEARCHING_STEPS 3
 
@@ -109,8 +109,7 @@ struct vt_error *vt_rule_benchmark_spike(struct vt_inquiry *inquiry)
 
     struct vt_finding *finding =
         vt_finding_add(inquiry->findings, "benchmark_spike", is_warning, spike);
-    VT_AUTO_FREE char *place =
-        vt_finding_locate(finding, inquiry->recording, vt_origin_of_site(worst->block.site_id));
+    VT_AUTO_FREE char *place = vt_locate_scratch(inquiry, finding, worst->block.site_id);
     VT_AUTO_FREE char *when = vt_time_describe(inquiry->device, worst->block.start_ns);
     vt_finding_say(
         finding, "cudnn.benchmark %sraised peak allocated to %s %s; the rest of the run needs %s.",
@@ -120,7 +119,7 @@ struct vt_error *vt_rule_benchmark_spike(struct vt_inquiry *inquiry)
     if (search)
         describe_search(finding, inquiry->recording, search, place, worst->block.bytes);
     else
-        vt_finding_say(finding, "The largest part was one block of %s, freed at once: %s.",
+        vt_finding_say(finding, "A search took a trial buffer of %s for a convolution from %s.",
                        vt_size(worst->block.bytes).text, place);
     vt_shares_add(&finding->evidence, worst->block.bytes, "trial buffer");
     vt_shares_add(&finding->evidence, worst->allocated - worst->block.bytes,
@@ -170,8 +169,7 @@ struct vt_error *vt_rule_repeated_benchmark(struct vt_inquiry *inquiry)
     bool goes_on = (size_t)(repeats.latest_step - device->steps.items) >= device->steps.count / 2;
     struct vt_finding *finding =
         vt_finding_add(inquiry->findings, "repeated_benchmark", goes_on, repeats.largest_buffer);
-    VT_AUTO_FREE char *place =
-        vt_finding_locate(finding, inquiry->recording, vt_origin_of_site(repeats.site_id));
+    VT_AUTO_FREE char *place = vt_locate_scratch(inquiry, finding, repeats.site_id);
     vt_finding_say(finding,
                    "cudnn.benchmark %ssearched again in %s of the %s later steps, because input "
                    "shapes change: %s searches took %.1f s and buffers of up to %s.",

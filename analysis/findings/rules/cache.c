@@ -5,7 +5,11 @@
 #include "analysis/findings/rules.h"
 #include "analysis/recording/describe.h"
 
+/* Even a small model leaves the ends of a dozen 20 MiB segments unused. */
+#define LEAST_IDLE (256 * VT_MIB)
 #define IDLE_PERCENT 25
+/* Training with fixed shapes leaves up to about 30% idle, workspaces aside. */
+#define MENDABLE_PERCENT 40
 #define DWARFING_PERCENT 67
 #define DWARFING_BYTES VT_GIB
 #define CROWDED_PERCENT 90
@@ -26,6 +30,11 @@ static int64_t flushing_steps(const struct vt_inquiry *inquiry)
     return count;
 }
 
+static bool is_notable(int64_t idle, int64_t reserved)
+{
+    return idle >= LEAST_IDLE && vt_worth_acting(idle, reserved, IDLE_PERCENT);
+}
+
 static bool dwarfs(int64_t idle, int64_t reserved)
 {
     return idle >= DWARFING_BYTES && vt_worth_acting(idle, reserved, DWARFING_PERCENT);
@@ -44,16 +53,6 @@ static void weigh_idle_cache(struct vt_inquiry *inquiry, struct vt_finding *find
         vt_finding_say(finding, "That leaves little of the card for anything else.");
     finding->is_warning =
         flushes >= LEAST_FLUSHING_STEPS || crowded || dwarfs(finding->bytes, reserved);
-    inquiry->cache_explained += finding->bytes;
-}
-
-static void advise_on_cache(struct vt_inquiry *inquiry, struct vt_finding *finding, int64_t need)
-{
-    struct vt_advice advice;
-    /* A fifth more than the need leaves room for gaps, so that few flushes follow. */
-    if (vt_advise_settings(&inquiry->adviser, &advice) ||
-        vt_advise_limit(&inquiry->adviser, need + need / 5, &advice))
-        *VT_PUSH(&finding->advice) = advice;
 }
 
 static char *describe_workspace(const struct vt_recording *recording, const struct vt_block *block)
@@ -77,28 +76,30 @@ struct vt_error *vt_rule_workspace_cache(struct vt_inquiry *inquiry)
     int64_t reserved = last ? last->reserved : inquiry->device->peak_reserved;
     int64_t need = scratch->trials.peak_without;
     int64_t idle = vt_min(opened, vt_max(reserved, 0) - need);
-    if (!largest || !vt_worth_acting(idle, reserved, IDLE_PERCENT))
+    inquiry->cache_explained += vt_max(idle, 0);
+    if (!largest || !is_notable(idle, reserved))
         return NULL;
 
     struct vt_finding *finding = vt_finding_add(inquiry->findings, "workspace_cache", false, idle);
-    VT_AUTO_FREE char *place =
-        vt_finding_locate(finding, inquiry->recording, vt_origin_of_site(largest->block.site_id));
+    VT_AUTO_FREE char *place = vt_locate_scratch(inquiry, finding, largest->block.site_id);
     vt_finding_say(finding,
                    "The cache holds %s although at most %s is in use at once: %s of it was %s"
                    "opened for cuDNN workspaces, each needed for a single call.",
                    vt_size(reserved).text, vt_size(need).text, vt_size(opened).text,
                    scratch->inferred ? "probably " : "");
-    vt_finding_say(finding, "The largest segment, of %s, came from %s.",
-                   vt_size(largest->opened).text, place);
+    if (finding->line)
+        vt_finding_say(finding, "The largest segment, of %s, came from %s.",
+                       vt_size(largest->opened).text, place);
     weigh_idle_cache(inquiry, finding, reserved);
     VT_FOR_EACH (request, &scratch->workspace_segments) {
         VT_AUTO_FREE char *user = describe_workspace(inquiry->recording, &request->block);
         vt_shares_add(&finding->evidence, request->opened, "opened for %s", user);
     }
-    vt_shares_shorten(&finding->evidence, 0, "opened for other workspaces");
+    vt_shares_shorten(&finding->evidence, 0, VT_ROWS_KEPT, "opened for other workspaces");
     vt_shares_add(&finding->evidence, reserved - opened, "opened for anything else");
-    advise_on_cache(inquiry, finding, need);
     struct vt_advice advice;
+    if (vt_advise_on_cache(&inquiry->adviser, need, &advice))
+        *VT_PUSH(&finding->advice) = advice;
     if (vt_advise_workspace_cap(&inquiry->adviser, largest->block.bytes / 4, &advice))
         *VT_PUSH(&finding->advice) = advice;
     return NULL;
@@ -112,7 +113,7 @@ static struct vt_error *find_pinned_cache(struct vt_inquiry *inquiry, int64_t ti
     VT_CLEANUP(vt_cache_deinit) struct vt_cache cache;
     vt_cache_init(&cache, &state, vt_state_main_stream(&state));
     int64_t pinned = cache.parts[VT_CACHE_PINNED];
-    if (!vt_worth_acting(pinned, state.reserved, IDLE_PERCENT))
+    if (!is_notable(pinned, state.reserved))
         return NULL;
 
     /* A snapshot does not say why the cache was flushed. */
@@ -150,8 +151,8 @@ struct vt_error *vt_rule_fragmentation(struct vt_inquiry *inquiry)
     int64_t reserved = evidence->scratch.reserved_without_trials;
     int64_t need = evidence->scratch.trials.peak_without;
     int64_t idle = reserved - need - inquiry->cache_explained;
-    if (!vt_worth_acting(idle, reserved, IDLE_PERCENT))
-        return evidence->flush_left >= VT_WORTH_ACTING
+    if (!is_notable(idle, reserved))
+        return evidence->flush_left >= LEAST_IDLE
                    ? find_pinned_cache(inquiry, evidence->flush_ns, true)
                    : NULL;
 
@@ -168,9 +169,14 @@ struct vt_error *vt_rule_fragmentation(struct vt_inquiry *inquiry)
                    vt_size(opener->reserved - opener->allocated).text);
     vt_shares_add(&finding->evidence, need, "most in use at once");
     vt_shares_add(&finding->evidence, inquiry->cache_explained,
-                  "idle, for another finding's cause");
+                  "idle, for workspaces, other streams or pools");
     vt_shares_add(&finding->evidence, idle, "idle, in blocks that did not fit");
     weigh_idle_cache(inquiry, finding, reserved);
-    advise_on_cache(inquiry, finding, need);
+    struct vt_advice advice;
+    if (vt_advise_on_cache(&inquiry->adviser, need, &advice)) {
+        *VT_PUSH(&finding->advice) = advice;
+        finding->is_warning |=
+            idle >= DWARFING_BYTES && vt_worth_acting(idle, reserved, MENDABLE_PERCENT);
+    }
     return NULL;
 }

@@ -18,6 +18,7 @@ struct vt_error *vt_rule_activity(struct vt_inquiry *inquiry)
     bool timed = process->started_unix_ns != VT_NULL;
     inquiry->findings->activity = (struct vt_activity){
         .pid = process->pid,
+        .parent_pid = process->parent_pid,
         .device = device->id,
         .start_unix_ns = process->started_unix_ns,
         .end_unix_ns = timed ? process->started_unix_ns + vt_max(process->last_ns, 0) : VT_NULL,
@@ -42,6 +43,20 @@ static bool ran_side_by_side(const struct vt_activity *a, const struct vt_activi
            b->start_unix_ns - COMMIT_LAG_NS <= a->end_unix_ns;
 }
 
+static bool is_slight(const struct vt_activity *activity)
+{
+    return activity->calls <= IDLE_CALLS && activity->data_bytes <= IDLE_DATA;
+}
+
+/* Where both do little, a process works and its child is the helper. */
+static bool does_more(const struct vt_activity *worker, const struct vt_activity *idle)
+{
+    if (!is_slight(worker))
+        return worker->calls > WORK_RATIO * idle->calls || worker->data_bytes > IDLE_DATA;
+    bool is_parent = worker->pid != VT_NULL && worker->pid == idle->parent_pid;
+    return worker->calls > 0 && (is_parent || !idle->calls);
+}
+
 /* The process's own work on another device comes first: it explains the stray context best. */
 static const struct vt_activity *working_beside(const struct vt_activity *idle,
                                                 struct vt_findings *const *all, size_t count)
@@ -49,7 +64,7 @@ static const struct vt_activity *working_beside(const struct vt_activity *idle,
     const struct vt_activity *found = NULL;
     for (size_t i = 0; i < count; i++) {
         const struct vt_activity *other = &all[i]->activity;
-        if (other->calls <= WORK_RATIO * idle->calls || !ran_side_by_side(idle, other))
+        if (!does_more(other, idle) || !ran_side_by_side(idle, other))
             continue;
         if (other->pid == idle->pid && other->start_unix_ns == idle->start_unix_ns)
             return other;
@@ -62,7 +77,7 @@ void vt_rule_idle_context(struct vt_findings *findings, struct vt_findings *cons
                           size_t count)
 {
     const struct vt_activity *idle = &findings->activity;
-    if (idle->fixed_bytes <= 0 || idle->calls > IDLE_CALLS || idle->data_bytes > IDLE_DATA)
+    if (idle->fixed_bytes <= 0 || !is_slight(idle))
         return;
     const struct vt_activity *worker = working_beside(idle, all, count);
     if (!worker)

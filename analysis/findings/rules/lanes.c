@@ -2,8 +2,6 @@
 #include "analysis/findings/rules.h"
 
 #define RESERVED_PERCENT 25
-/* A captured model leaves gaps in its pool, as it would in the default one. */
-#define POOL_GAPS_PERCENT 67
 
 /* Lanes at the moment when together they held the most. */
 struct crowd {
@@ -33,7 +31,8 @@ static struct crowd weigh_lanes(const struct vt_inquiry *inquiry, const struct v
         vt_shares_add(rows, bytes, "reserved for %s %u", private ? "pool" : "stream",
                       private ? lane->pool : lane->stream_id);
     }
-    vt_shares_shorten(rows, 0, private ? "reserved for other pools" : "reserved for other streams");
+    vt_shares_shorten(rows, 0, VT_ROWS_KEPT,
+                      private ? "reserved for other pools" : "reserved for other streams");
     return crowd;
 }
 
@@ -46,6 +45,14 @@ static char *adopt(struct vt_inquiry *inquiry, struct vt_finding *finding,
     *rows = (struct vt_shares){0};
     return vt_finding_locate(finding, inquiry->recording,
                              vt_origin_of_site(crowd->example->largest.site_id));
+}
+
+/* The remedy for those who cannot change the program. */
+static void advise_a_setting(struct vt_inquiry *inquiry, struct vt_finding *finding)
+{
+    struct vt_advice advice;
+    if (vt_advise_on_cache(&inquiry->adviser, inquiry->device->peak_allocated, &advice))
+        *VT_PUSH(&finding->advice) = advice;
 }
 
 struct vt_error *vt_rule_idle_stream_cache(struct vt_inquiry *inquiry)
@@ -65,11 +72,15 @@ struct vt_error *vt_rule_idle_stream_cache(struct vt_inquiry *inquiry)
                    "in use at once.",
                    vt_number(crowd.count).text, vt_size(streams->peak_reserved).text,
                    vt_size(streams->peak_live).text);
-    vt_finding_say(finding, "A freed block serves only the stream that took it, as for %s.", place);
+    vt_finding_say(finding,
+                   "A freed block serves only the stream that took it, so the request from %s took "
+                   "new memory.",
+                   place);
     vt_finding_advise(finding, inquiry->recording, crowd.duplicated,
                       "Make one stream and reuse it, or call torch.cuda.empty_cache() when a "
                       "stream's work is done: that saves about %s.",
                       vt_size(crowd.duplicated).text);
+    advise_a_setting(inquiry, finding);
     return NULL;
 }
 
@@ -86,8 +97,8 @@ struct vt_error *vt_rule_graph_pool(struct vt_inquiry *inquiry)
 
     bool separate =
         vt_worth_acting(crowd.duplicated, inquiry->device->peak_reserved, RESERVED_PERCENT);
-    bool gaps = vt_worth_acting(idle - vt_max(crowd.duplicated, 0), pools->peak_reserved,
-                                POOL_GAPS_PERCENT);
+    bool gaps = vt_worth_acting(inquiry->evidence.outgrown - vt_max(crowd.duplicated, 0),
+                                inquiry->device->peak_reserved, RESERVED_PERCENT);
     struct vt_finding *finding =
         vt_finding_add(inquiry->findings, "graph_pool", separate || gaps, idle);
     VT_AUTO_FREE char *place = adopt(inquiry, finding, &crowd, &rows);
@@ -107,6 +118,7 @@ struct vt_error *vt_rule_graph_pool(struct vt_inquiry *inquiry)
                           "Capture the largest graph first, so that the others fit in its "
                           "segments: that saves up to %s.",
                           vt_size(idle).text);
+    advise_a_setting(inquiry, finding);
     return NULL;
 }
 
