@@ -63,11 +63,12 @@ static struct vt_error *launch_once(struct verifier *verifier, int64_t batch,
         verifier->workspace_cap == VT_NULL
             ? NULL
             : vt_format("CUDNN_CONV_WSCAP_DBG=%" PRId64, verifier->workspace_cap / VT_MIB);
+    const char *environment[4] = {variable, twin};
+    environment[twin ? 2 : 1] = cap;
     struct vt_launch launch = {.program = verifier->program,
                                .folder = folder,
                                .batch = batch,
-                               .environment =
-                                   (const char *const[]){variable, twin ? twin : cap, cap, NULL},
+                               .environment = environment,
                                .stdout_to_stderr = true};
     vt_notice("trying batch %" PRId64 " with %s", batch, variable);
     VT_CLEANUP(vt_launch_result_deinit) struct vt_launch_result result;
@@ -124,8 +125,7 @@ static struct vt_error *try_batch(struct verifier *verifier, int64_t batch, stru
     VT_TRY(launch_once(verifier, batch, &evidence));
     VT_TRY(check_program_worked(batch, &evidence));
     if (evidence.card_bytes != VT_NULL && evidence.card_bytes != verifier->card_bytes) {
-        /* The fraction was meant for another card. A run that kept within the limit still counts.
-         */
+        /* The fraction was meant for another card. A run within the limit still counts. */
         verifier->card_bytes = evidence.card_bytes;
         if (evidence.out_of_memory || evidence.peak_reserved > verifier->limit) {
             vt_notice("this card has %s, so the fraction changes",
@@ -154,7 +154,7 @@ struct vt_error *vt_verify_fit(const struct vt_fit *fit, char *const *program,
                                struct vt_verification *verification)
 {
     *verification = (struct vt_verification){
-        .ceiling = fit->ceiling, .largest = fit->largest, .safe = fit->safe};
+        .ceiling = fit->ceiling, .largest = fit->largest.batch, .safe = fit->safe.batch};
     VT_AUTO_FREE char *folder = NULL;
     VT_TRY(vt_folder_create_new("fit", &folder));
     struct verifier verifier = {.program = program,

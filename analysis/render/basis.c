@@ -4,7 +4,7 @@
 
 #include "analysis/base/text.h"
 
-#define IRREGULAR_WORTH_A_NOTE 0.1
+#define VARYING_WORTH_A_NOTE 0.1
 
 char *vt_describe_changes(const struct vt_question *question)
 {
@@ -82,12 +82,12 @@ void vt_render_basis(FILE *out, const struct vt_basis *basis, const struct vt_qu
          "cudnn.benchmark was already off in this run.");
     note(out, basis->scaling && run->batch_inferred,
          "The runs' batch sizes were inferred from tensor shapes; `run --batch N` states them.");
-    if (basis->scaling && basis->scaling->irregular > IRREGULAR_WORTH_A_NOTE)
+    if (basis->scaling && vt_scaling_varying(basis->scaling) > VARYING_WORTH_A_NOTE)
         vt_paragraph(
             out, VT_WARNING, 0,
             "%.0f%% of the bytes are neither fixed nor in proportion to the batch size. If "
             "inputs vary in size, a batch of larger ones will need more than this.",
-            basis->scaling->irregular * 100);
+            vt_scaling_varying(basis->scaling) * 100);
 }
 
 void vt_render_basis_json(struct vt_json *json, const struct vt_basis *basis)
@@ -99,6 +99,7 @@ void vt_render_basis_json(struct vt_json *json, const struct vt_basis *basis)
     vt_json_int(json, "replayed_peak_reserved", match->replayed_peak_reserved);
     vt_json_int(json, "blocks", match->blocks);
     vt_json_int(json, "blocks_in_place", match->blocks_in_place);
+    vt_json_text(json, "ties", basis->run->trace->ties == VT_TIES_BY_AGE ? "age" : "address");
     vt_json_bool(json, "matched", match->trusted);
     vt_json_bool(json, "complete", !match->partial && !match->recorded_out_of_memory);
     vt_json_end_object(json);

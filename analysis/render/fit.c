@@ -6,12 +6,12 @@
 
 static int64_t largest_batch(const struct vt_fit *fit, const struct vt_verification *verification)
 {
-    return verification ? vt_verification_largest(verification) : fit->largest;
+    return verification ? vt_verification_largest(verification) : fit->largest.batch;
 }
 
 static int64_t safe_batch(const struct vt_fit *fit, const struct vt_verification *verification)
 {
-    return verification ? vt_verification_safe(verification) : fit->safe;
+    return verification ? vt_verification_safe(verification) : fit->safe.batch;
 }
 
 static void print_answer(FILE *out, const struct vt_fit *fit,
@@ -34,12 +34,13 @@ static void print_answer(FILE *out, const struct vt_fit *fit,
                  vt_size(fit->fixed_bytes).text, vt_size(fit->sample_bytes).text);
 }
 
-static void add_estimate(struct vt_table *table, const char *name, int64_t batch,
-                         const struct vt_outcome *outcome)
+static void add_estimate(struct vt_table *table, const char *name,
+                         const struct vt_estimate *estimate)
 {
-    if (batch > 0)
-        vt_table_row(table, name, vt_number(batch).text, vt_mib(outcome->peak_allocated).text,
-                     vt_mib(outcome->peak_reserved).text,
+    const struct vt_outcome *outcome = &estimate->outcome;
+    if (estimate->batch > 0)
+        vt_table_row(table, name, vt_number(estimate->batch).text,
+                     vt_mib(outcome->peak_allocated).text, vt_mib(outcome->peak_reserved).text,
                      outcome->fallbacks ? "needs leaner cuDNN plans, which may be slower" : "");
 }
 
@@ -48,8 +49,8 @@ static void print_table(FILE *out, const struct vt_fit *fit,
 {
     struct vt_table table = {.alignment = "lrrrl", .indent = 2};
     vt_table_row(&table, "MiB at the peak", "batch", "allocated", "reserved", "");
-    add_estimate(&table, "predicted safe", fit->safe, &fit->at_safe);
-    add_estimate(&table, "predicted largest", fit->largest, &fit->at_largest);
+    add_estimate(&table, "predicted safe", &fit->safe);
+    add_estimate(&table, "predicted largest", &fit->largest);
     for (size_t i = 0; verification && i < verification->runs.count; i++) {
         const struct vt_real_run *run = &verification->runs.items[i];
         vt_table_row(&table, "real run", vt_number(run->batch).text, "",
@@ -73,17 +74,33 @@ static void print_risks(FILE *out, const struct vt_fit *fit)
                      list);
 }
 
+static void print_ways_up(FILE *out, const struct vt_fit *fit)
+{
+    if (fit->largest.outcome.guessed_fallbacks)
+        vt_paragraph(out, VT_PLAIN, 0,
+                     "The largest batch counts on cuDNN having plans that need no workspace. The "
+                     "safe one does not.");
+    if (!fit->safe_if_expandable)
+        return;
+    const char *own = fit->question.settings ? fit->question.settings : fit->basis.run->settings;
+    VT_AUTO_FREE char *settings = vt_settings_merge(own, "expandable_segments:True");
+    vt_paragraph(out, VT_PLAIN, 0,
+                 "With PYTORCH_CUDA_ALLOC_CONF=%s, batch %" PRId64 " is safe (predicted).",
+                 settings, fit->safe_if_expandable);
+}
+
 void vt_render_fit(FILE *out, const struct vt_fit *fit, const struct vt_verification *verification)
 {
     print_answer(out, fit, verification);
     fputc('\n', out);
-    if (fit->largest > 0 || verification) {
+    if (fit->largest.batch > 0 || verification) {
         print_table(out, fit, verification);
         fputc('\n', out);
     }
     print_risks(out, fit);
+    print_ways_up(out, fit);
     vt_render_basis(out, &fit->basis, &fit->question);
-    if (!verification && fit->largest > 0)
+    if (!verification && fit->largest.batch > 0)
         vt_paragraph(out, VT_PLAIN, 0,
                      "To confirm it with real runs, add: --verify -- COMMAND... {batch}");
 }
@@ -110,6 +127,7 @@ void vt_render_fit_json(FILE *out, const struct vt_fit *fit,
     vt_json_int(&json, "largest_batch", largest_batch(fit, verification));
     vt_json_int(&json, "safe_batch", safe_batch(fit, verification));
     vt_json_bool(&json, "verified", verification != NULL);
+    vt_json_int(&json, "safe_batch_if_expandable", fit->safe_if_expandable ?: VT_NULL);
     vt_json_int(&json, "limit", vt_conditions_bound(&fit->conditions));
     vt_json_int(&json, "fixed_bytes", fit->fixed_bytes);
     vt_json_int(&json, "bytes_per_sample", fit->sample_bytes);

@@ -5,6 +5,11 @@
 #include "analysis/render/basis.h"
 #include "analysis/render/prediction.h"
 
+static const struct vt_outcome *as_recorded(const struct vt_prediction *prediction)
+{
+    return &prediction->basis.run->trace->as_recorded;
+}
+
 static bool asks_for_bound(const struct vt_prediction *prediction)
 {
     const struct vt_conditions *recorded = &prediction->basis.run->trace->recorded;
@@ -37,8 +42,8 @@ static void print_failure(FILE *out, const struct vt_prediction *prediction, con
                  opening, when, vt_size(outcome->failed_request).text);
     if (!prediction->unbounded.out_of_memory)
         vt_paragraph(out, VT_PLAIN, 0, "With room to spare, it %s %s allocated and %s reserved.",
-                     prediction->as_recorded.out_of_memory ? "gets past that point with"
-                                                           : "would peak at",
+                     as_recorded(prediction)->out_of_memory ? "gets past that point with"
+                                                            : "would peak at",
                      vt_size(prediction->unbounded.peak_allocated).text,
                      vt_size(prediction->unbounded.peak_reserved).text);
     if (outcome->failed_on_workspace)
@@ -57,7 +62,7 @@ static void print_success(FILE *out, const struct vt_prediction *prediction, con
         vt_paragraph(out, VT_PLAIN, 0, "The run ended there, so what it needs later is not known.");
         return;
     }
-    int64_t change = outcome->peak_reserved - prediction->as_recorded.peak_reserved;
+    int64_t change = outcome->peak_reserved - as_recorded(prediction)->peak_reserved;
     VT_AUTO_FREE char *comparison = NULL;
     if (change && !prediction->basis.scaling)
         comparison = vt_format(", %s %s than recorded", vt_size(llabs(change)).text,
@@ -98,7 +103,7 @@ static void add_row(struct vt_table *table, const char *name, int64_t before, in
 
 static void print_table(FILE *out, const struct vt_prediction *prediction)
 {
-    const struct vt_outcome *before = &prediction->as_recorded, *after = &prediction->outcome;
+    const struct vt_outcome *before = as_recorded(prediction), *after = &prediction->outcome;
     VT_AUTO_FREE char *heading = prediction->basis.scaling
                                      ? vt_format("batch %" PRId64, prediction->basis.run->batch)
                                      : vt_strdup("as recorded");
@@ -125,7 +130,9 @@ static void print_proof(FILE *out, const struct vt_prediction *prediction)
 {
     const struct vt_question *question = &prediction->question;
     const struct vt_studied_run *run = prediction->basis.run;
-    bool bounded = question->limit != VT_NULL || question->card != VT_NULL;
+    /* New settings replace the variable, which may be what set the recorded limit. */
+    bool bounded = question->limit != VT_NULL || question->card != VT_NULL ||
+                   (question->settings && run->trace->recorded.settings.memory_fraction < 1);
     if (!run->command || prediction->basis.scaling || question->benchmark_off ||
         (bounded && run->card_bytes == VT_NULL))
         return;

@@ -11,8 +11,8 @@
 
 /* Which of two free blocks of one size is taken. */
 enum vt_tie_order {
-    VT_TIES_BY_ADDRESS, /* up to PyTorch 2.11; the driver's addresses mostly fall */
-    VT_TIES_BY_AGE,     /* later releases: the one in the older segment */
+    VT_TIES_BY_ADDRESS, /* older PyTorch releases; the driver's addresses mostly fall */
+    VT_TIES_BY_AGE,     /* newer ones: the one in the older segment */
 };
 
 struct vt_allocator {

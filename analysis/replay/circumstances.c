@@ -7,6 +7,7 @@
 
 /* The driver can refuse an allocation that is this much smaller than its free memory. */
 #define DRIVER_SLACK (64 * VT_MIB)
+#define FIRST_MINOR_WITH_TIES_BY_AGE 13 /* of PyTorch 2 */
 
 const char *vt_recorded_settings(const struct vt_recording *recording)
 {
@@ -31,6 +32,16 @@ bool vt_circumstances_explain(const struct vt_conditions *conditions,
            (conditions->room != VT_NULL && needed > conditions->room);
 }
 
+/* Libraries go on loading after an early peak, such as that of a cuDNN search. */
+static int64_t most_beside_segments(const struct vt_device *device)
+{
+    int64_t most = vt_max(device->peak_process - device->peak_reserved, 0);
+    VT_FOR_EACH (step, &device->steps)
+        if (step->process != VT_NULL && step->reserved != VT_NULL)
+            most = vt_max(most, step->process - step->reserved);
+    return most;
+}
+
 static struct vt_error *read_card(struct vt_trace *trace, const struct vt_recording *recording,
                                   const struct vt_device *device)
 {
@@ -47,7 +58,7 @@ static struct vt_error *read_card(struct vt_trace *trace, const struct vt_record
         driver_reserve = vt_max(vt_query_size_or_null(&query, 0), 0);
         others = vt_max(vt_query_size_or_null(&query, 1), 0);
     }
-    int64_t rest_of_process = vt_max(device->peak_process - device->peak_reserved, 0);
+    int64_t rest_of_process = most_beside_segments(device);
     trace->beside_allocator = rest_of_process + driver_reserve;
     if (device->total_bytes != VT_NULL)
         trace->recorded.room =
@@ -92,6 +103,15 @@ static void learn_from_last_failure(struct vt_trace *trace, const struct vt_reco
     }
 }
 
+static enum vt_tie_order tie_order_of(const char *torch_version)
+{
+    char *rest = NULL;
+    long major = torch_version ? strtol(torch_version, &rest, 10) : 0;
+    long minor = rest && *rest == '.' ? strtol(rest + 1, NULL, 10) : 0;
+    return major > 2 || (major == 2 && minor >= FIRST_MINOR_WITH_TIES_BY_AGE) ? VT_TIES_BY_AGE
+                                                                              : VT_TIES_BY_ADDRESS;
+}
+
 struct vt_error *vt_circumstances_read(struct vt_trace *trace, const struct vt_recording *recording,
                                        const struct vt_device *device)
 {
@@ -115,6 +135,7 @@ struct vt_error *vt_circumstances_read(struct vt_trace *trace, const struct vt_r
     }
     if (recorded->limit == VT_NULL)
         recorded->limit = vt_settings_limit(&recorded->settings, device->total_bytes);
+    trace->ties = tie_order_of(vt_recording_setting(recording, "torch_version"));
     VT_TRY(read_card(trace, recording, device));
     learn_from_last_failure(trace, recording, device);
     return NULL;

@@ -5,7 +5,7 @@
 
 #include "analysis/replay/trace.h"
 
-/* Fills the trace's `recorded`, `limit_inferred` and `beside_allocator`. */
+/* Fills the trace's `recorded`, `limit_inferred`, `ties` and `beside_allocator`. */
 struct vt_error *vt_circumstances_read(struct vt_trace *trace, const struct vt_recording *recording,
                                        const struct vt_device *device);
 

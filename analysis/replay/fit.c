@@ -1,29 +1,35 @@
 #include "analysis/replay/fit.h"
 
+#include "analysis/base/progress.h"
+
 #define MAX_BATCH (INT64_C(1) << 30)
-#define MAX_SIZES_TRIED 256    /* with more below the ceiling, only every nth is tried */
-#define HEADROOM 0.02          /* of the limit, kept free at the safe batch */
-#define IRREGULAR_HEADROOM 0.2 /* more, if no size follows an exact rule */
+/* With more sizes below the ceiling, only every nth is tried. A long trace gets fewer. */
+#define MOST_SIZES_TRIED 256
+#define FEWEST_SIZES_TRIED 48
+#define CALLS_FOR_ALL_SIZES 8000000
+#define HEADROOM 0.02        /* of the limit, kept free at the safe batch */
+#define VARYING_HEADROOM 0.2 /* more, if all bytes depend on inputs of varying size */
+#define GAIN_WORTH_A_SETTING_PERCENT 10
 
 struct search {
     const struct vt_study *study;
     struct vt_conditions conditions;
-    int64_t stride;
+    int64_t ceiling, stride;
 };
 
 static struct vt_outcome try_batch(const struct search *search,
-                                   const struct vt_conditions *conditions, int64_t batch,
-                                   int replay)
+                                   const struct vt_conditions *conditions, int64_t batch)
 {
     struct vt_basis basis = vt_study_basis(search->study, batch);
-    return vt_predict_once(&basis, conditions, replay);
+    return vt_predict_once(&basis, conditions, 0);
 }
 
 static bool fits_every_replay(const struct search *search, const struct vt_conditions *conditions,
                               int64_t batch)
 {
-    for (int replay = 0; replay < VT_REPLAYS; replay++)
-        if (try_batch(search, conditions, batch, replay).out_of_memory)
+    struct vt_basis basis = vt_study_basis(search->study, batch);
+    for (int replay = 0; replay < vt_predict_replays(&basis); replay++)
+        if (vt_predict_once(&basis, conditions, replay).out_of_memory)
             return false;
     return true;
 }
@@ -33,7 +39,7 @@ static int64_t peak_allocated(const struct search *search, int64_t batch, int64_
     struct vt_conditions unbounded = search->conditions;
     unbounded.limit = unbounded.room = VT_NULL;
     unbounded.workspace_cap = workspace_cap;
-    struct vt_outcome outcome = try_batch(search, &unbounded, batch, 0);
+    struct vt_outcome outcome = try_batch(search, &unbounded, batch);
     return outcome.out_of_memory ? outcome.failed_request + outcome.peak_allocated
                                  : outcome.peak_allocated;
 }
@@ -55,14 +61,16 @@ static int64_t find_ceiling(const struct search *search)
     return fits;
 }
 
-static void find_largest(const struct search *search, struct vt_fit *fit)
+static struct vt_estimate find_largest(const struct search *search)
 {
     struct vt_conditions hopeful = search->conditions;
     hopeful.fallback = VT_FALLBACK_PROBABLE;
-    for (int64_t batch = fit->ceiling; batch > 0 && !fit->largest; batch -= search->stride) {
-        fit->at_largest = try_batch(search, &hopeful, batch, 0);
-        fit->largest = fit->at_largest.out_of_memory ? 0 : batch;
+    for (int64_t batch = search->ceiling; batch > 0; batch -= search->stride) {
+        struct vt_outcome outcome = try_batch(search, &hopeful, batch);
+        if (!outcome.out_of_memory)
+            return (struct vt_estimate){batch, outcome};
     }
+    return (struct vt_estimate){0};
 }
 
 static int64_t reduced(int64_t bytes, double share)
@@ -71,24 +79,30 @@ static int64_t reduced(int64_t bytes, double share)
 }
 
 /* A size can fail under a limit and fit under a lower one, so both are tried. */
-static void find_safe(const struct search *search, struct vt_fit *fit)
+static struct vt_estimate find_safe(const struct search *search, int64_t largest)
 {
     struct vt_conditions cautious = search->conditions;
     cautious.fallback = VT_FALLBACK_NONE;
+    const struct vt_scaling *scaling = vt_study_basis(search->study, largest).scaling;
+    double headroom = HEADROOM + (scaling ? VARYING_HEADROOM * vt_scaling_varying(scaling) : 0);
     struct vt_conditions tighter = cautious;
-    double headroom = HEADROOM;
-    if (fit->basis.scaling)
-        headroom += IRREGULAR_HEADROOM * fit->basis.scaling->irregular;
     tighter.limit = reduced(cautious.limit, headroom);
     tighter.room = reduced(cautious.room, headroom);
-    for (int64_t batch = fit->largest; batch > 0; batch -= search->stride) {
+    for (int64_t batch = largest; batch > 0; batch -= search->stride)
         if (fits_every_replay(search, &tighter, batch) &&
-            fits_every_replay(search, &cautious, batch)) {
-            fit->safe = batch;
-            fit->at_safe = try_batch(search, &cautious, batch, 0);
-            return;
-        }
-    }
+            fits_every_replay(search, &cautious, batch))
+            return (struct vt_estimate){batch, try_batch(search, &cautious, batch)};
+    return (struct vt_estimate){0};
+}
+
+static int64_t find_safe_if_expandable(const struct search *search, int64_t safe)
+{
+    if (search->conditions.settings.expandable)
+        return 0;
+    struct search expandable = *search;
+    expandable.conditions.settings.expandable = true;
+    int64_t batch = find_safe(&expandable, find_largest(&expandable).batch).batch;
+    return batch > safe + safe * GAIN_WORTH_A_SETTING_PERCENT / 100 ? batch : 0;
 }
 
 /* Cache that cannot be flushed seldom costs half the limit, so smaller sizes are not tried. */
@@ -96,9 +110,11 @@ static void find_risks(const struct search *search, struct vt_fit *fit)
 {
     struct vt_conditions hopeful = search->conditions;
     hopeful.fallback = VT_FALLBACK_PROBABLE;
-    int64_t stride = search->stride;
-    for (int64_t batch = fit->largest - fit->largest / 2 / stride * stride; batch < fit->largest;
-         batch += stride) {
+    struct vt_progress progress = {.label = "Trying batch sizes"};
+    int64_t stride = search->stride, largest = fit->largest.batch;
+    int64_t first = largest - largest / 2 / stride * stride;
+    for (int64_t batch = first; batch < largest; batch += stride) {
+        vt_progress_update(&progress, batch - first, largest - first);
         if (fits_every_replay(search, &hopeful, batch))
             continue;
         struct vt_batch_span *last =
@@ -108,6 +124,7 @@ static void find_risks(const struct search *search, struct vt_fit *fit)
         else
             *VT_PUSH(&fit->at_risk) = (struct vt_batch_span){batch, batch};
     }
+    vt_progress_end(&progress);
 }
 
 /* Trial buffers are left out: they shrink to what is free. */
@@ -115,7 +132,7 @@ static void find_costs(const struct search *search, struct vt_fit *fit)
 {
     struct search untimed = *search;
     untimed.conditions.benchmark_off = true;
-    int64_t upper = vt_max(fit->largest, 2), lower = upper / 2;
+    int64_t upper = vt_max(fit->largest.batch, 2), lower = upper / 2;
     int64_t at_upper = peak_allocated(&untimed, upper, search->conditions.workspace_cap);
     int64_t at_lower = peak_allocated(&untimed, lower, search->conditions.workspace_cap);
     fit->sample_bytes = vt_min(vt_max(at_upper - at_lower, 0) / (upper - lower), at_upper / upper);
@@ -134,14 +151,16 @@ struct vt_error *vt_fit_init(struct vt_fit *fit, const struct vt_study *study,
                          largest_run->path);
 
     struct search search = {.study = study, .conditions = fit->conditions};
-    fit->ceiling = find_ceiling(&search);
+    fit->ceiling = search.ceiling = find_ceiling(&search);
     if (fit->ceiling == MAX_BATCH)
-        return vt_errorf("memory does not grow with the batch size in these runs; check that "
-                         "each one really used the batch size that it is labelled with");
-    search.stride = 1 + fit->ceiling / MAX_SIZES_TRIED;
-    find_largest(&search, fit);
-    fit->basis = vt_study_basis(study, vt_max(fit->largest, 1));
-    find_safe(&search, fit);
+        return vt_errorf("memory hardly grows with the batch size in these runs; check that each "
+                         "one really used the batch size that it is labelled with");
+    int64_t sizes = CALLS_FOR_ALL_SIZES / (int64_t)largest_run->trace->calls.count;
+    search.stride = 1 + fit->ceiling / vt_min(vt_max(sizes, FEWEST_SIZES_TRIED), MOST_SIZES_TRIED);
+    fit->largest = find_largest(&search);
+    fit->basis = vt_study_basis(study, vt_max(fit->largest.batch, 1));
+    fit->safe = find_safe(&search, fit->largest.batch);
+    fit->safe_if_expandable = find_safe_if_expandable(&search, fit->safe.batch);
     find_risks(&search, fit);
     find_costs(&search, fit);
     return NULL;

@@ -10,15 +10,19 @@ struct vt_batch_span {
     int64_t first, last;
 };
 
+struct vt_estimate {
+    int64_t batch; /* 0 if no batch size qualifies */
+    struct vt_outcome outcome;
+};
+
 struct vt_fit {
     struct vt_question question;
     struct vt_basis basis; /* of the largest batch */
     struct vt_conditions conditions;
-    /* Each is 0 if no batch size qualifies. */
-    int64_t ceiling; /* above it, the tensors alone are too large */
-    int64_t largest; /* the best estimate, which counts on leaner plans that were never seen */
-    int64_t safe;    /* fits in every replay, with room to spare and no such plan */
-    struct vt_outcome at_largest, at_safe;
+    int64_t ceiling;            /* above it, the tensors alone are too large */
+    struct vt_estimate largest; /* the best estimate, which counts on leaner plans never seen */
+    struct vt_estimate safe;    /* fits in every replay, with room to spare and no such plan */
+    int64_t safe_if_expandable; /* 0 unless expandable segments would raise the safe batch */
     int64_t fixed_bytes, sample_bytes;      /* peak allocated, as a line near the largest batch */
     VT_ARRAY(struct vt_batch_span) at_risk; /* below the largest, but failed in a replay; rising */
 };

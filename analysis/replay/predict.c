@@ -1,12 +1,17 @@
 #include "analysis/replay/predict.h"
 
+#include <math.h>
+
 #include "analysis/base/text.h"
 
-/* What the replays cannot vary: workspaces that only appear at the new batch size. */
-#define MARGIN_BELOW 0.02
-#define MARGIN_ABOVE 0.02
-/* For sizes that follow no exact rule, if all of them are like that. */
-#define IRREGULAR_MARGIN 0.2
+#define REPLAYS_OF_ONE_SIZE 4
+#define REPLAYS_OF_ANOTHER_SIZE 20
+/* No replay has the scratch blocks that appear only at the new batch size. For those, the range
+ * reaches this far beyond every replay, and has this width at least. */
+#define MARGIN 0.015
+#define LEAST_WIDTH 0.1
+/* For inputs that vary in size, if all bytes depend on them. */
+#define VARYING_MARGIN 0.2
 
 static struct vt_error *apply_settings(const char *text, const struct vt_studied_run *run,
                                        struct vt_conditions *conditions)
@@ -57,33 +62,31 @@ int64_t vt_conditions_bound(const struct vt_conditions *conditions)
     return vt_min(conditions->limit, conditions->room);
 }
 
+int vt_predict_replays(const struct vt_basis *basis)
+{
+    return basis->scaling ? REPLAYS_OF_ANOTHER_SIZE : REPLAYS_OF_ONE_SIZE;
+}
+
 struct vt_outcome vt_predict_once(const struct vt_basis *basis,
                                   const struct vt_conditions *conditions, int replay)
 {
-    static const struct {
-        enum vt_placement placement;
-        enum vt_guess guess;
-    } plans[VT_REPLAYS] = {
-        {VT_PLACE_RECORDED, VT_GUESS_GROWS},  {VT_PLACE_FALLING, VT_GUESS_GROWS},
-        {VT_PLACE_RECORDED, VT_GUESS_STAYS},  {VT_PLACE_RECORDED, VT_GUESS_VANISHES},
-        {VT_PLACE_SCATTERED, VT_GUESS_GROWS}, {VT_PLACE_SCATTERED, VT_GUESS_GROWS},
-        {VT_PLACE_SCATTERED, VT_GUESS_GROWS}, {VT_PLACE_SCATTERED, VT_GUESS_STAYS},
-    };
     const struct vt_trace *trace = basis->run->trace;
     VT_AUTO_FREE int64_t *sizes = NULL;
     if (basis->scaling) {
         sizes = vt_alloc(trace->requests.count, sizeof *sizes);
-        vt_scaling_sizes(basis->scaling, basis->batch, plans[replay].guess, sizes);
+        vt_scaling_sizes(basis->scaling, basis->batch, replay, sizes);
     }
-    return vt_replay_variant(trace, conditions,
-                             &(struct vt_variant){sizes, plans[replay].placement, replay});
+    enum vt_placement placement = replay == 0   ? VT_PLACE_RECORDED
+                                  : replay == 1 ? VT_PLACE_FALLING
+                                                : VT_PLACE_SCATTERED;
+    return vt_replay_variant(trace, conditions, &(struct vt_variant){sizes, placement, replay});
 }
 
 static void find_range(struct vt_prediction *prediction)
 {
     const struct vt_basis *basis = &prediction->basis;
     int64_t best = prediction->outcome.peak_reserved, low = best, high = best;
-    for (int replay = 1; replay < VT_REPLAYS; replay++) {
+    for (int replay = 1; replay < vt_predict_replays(basis); replay++) {
         struct vt_outcome outcome = vt_predict_once(basis, &prediction->conditions, replay);
         prediction->close_call |= outcome.out_of_memory != prediction->outcome.out_of_memory;
         low = vt_min(low, outcome.peak_reserved);
@@ -94,13 +97,13 @@ static void find_range(struct vt_prediction *prediction)
     double doubt =
         (double)llabs(match->replayed_peak_reserved - match->recorded_peak_reserved) /
         (double)vt_max(vt_max(match->recorded_peak_reserved, match->replayed_peak_reserved), 1);
-    double below = doubt, above = doubt;
     if (basis->scaling) {
-        below += MARGIN_BELOW + IRREGULAR_MARGIN * basis->scaling->irregular;
-        above += MARGIN_ABOVE + IRREGULAR_MARGIN * basis->scaling->irregular;
+        double spread = (double)(high - low) / (double)vt_max(best, 1);
+        doubt += fmax(MARGIN, (LEAST_WIDTH - spread) / 2) +
+                 VARYING_MARGIN * vt_scaling_varying(basis->scaling);
     }
-    prediction->low = vt_max(low - (int64_t)((double)low * below), 0);
-    prediction->high = high + (int64_t)((double)high * above);
+    prediction->low = vt_max(low - (int64_t)((double)low * doubt), 0);
+    prediction->high = high + (int64_t)((double)high * doubt);
     int64_t bound = vt_conditions_bound(&prediction->conditions);
     if (bound != VT_NULL)
         prediction->high = vt_min(prediction->high, vt_max(bound, high));
@@ -128,12 +131,12 @@ struct vt_error *vt_predict(const struct vt_study *study, const struct vt_questi
     const struct vt_basis *basis = &prediction->basis;
     VT_TRY(choose_basis(study, batch, &prediction->basis));
     VT_TRY(vt_question_conditions(question, basis->run, &prediction->conditions));
-    prediction->as_recorded = vt_replay(basis->run->trace, &basis->run->trace->recorded);
     prediction->outcome = vt_predict_once(basis, &prediction->conditions, 0);
-
-    struct vt_conditions unbounded = prediction->conditions;
-    unbounded.limit = unbounded.room = VT_NULL;
-    prediction->unbounded = vt_predict_once(basis, &unbounded, 0);
+    if (prediction->outcome.out_of_memory) {
+        struct vt_conditions unbounded = prediction->conditions;
+        unbounded.limit = unbounded.room = VT_NULL;
+        prediction->unbounded = vt_predict_once(basis, &unbounded, 0);
+    }
     find_range(prediction);
     return NULL;
 }

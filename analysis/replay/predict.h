@@ -23,7 +23,7 @@ struct vt_error *vt_question_conditions(const struct vt_question *question,
 int64_t vt_conditions_bound(const struct vt_conditions *conditions);
 
 /* Replay 0 is the best estimate; the others vary it. */
-#define VT_REPLAYS 8
+int vt_predict_replays(const struct vt_basis *basis);
 struct vt_outcome vt_predict_once(const struct vt_basis *basis,
                                   const struct vt_conditions *conditions, int replay);
 
@@ -31,9 +31,8 @@ struct vt_prediction {
     struct vt_question question;
     struct vt_basis basis;
     struct vt_conditions conditions;
-    struct vt_outcome as_recorded; /* of the basis's run */
     struct vt_outcome outcome;
-    struct vt_outcome unbounded; /* with no limit and room to spare */
+    struct vt_outcome unbounded; /* with room to spare; only if it runs out of memory */
     int64_t low, high;           /* of peak reserved */
     bool close_call;             /* the replays disagree on whether it runs out of memory */
 };

@@ -48,12 +48,11 @@ static bool allocate(struct player *player, uint32_t index, int64_t bytes)
 
 static void fail(struct player *player, uint32_t index, int64_t bytes)
 {
-    enum vt_request_kind kind = player->trace->requests.items[index].kind;
     player->outcome.out_of_memory = true;
     player->outcome.failed_request = bytes;
     player->outcome.failed_step = player->steps;
     player->outcome.failed_on_workspace =
-        kind == VT_REQUEST_WORKSPACE || kind == VT_REQUEST_PROBABLE_WORKSPACE;
+        vt_request_is_workspace(&player->trace->requests.items[index]);
 }
 
 static const struct vt_convolution *convolution_of(const struct player *player, uint32_t index)
@@ -93,7 +92,7 @@ static bool may_guess_a_plan(const struct player *player, uint32_t index)
     enum vt_fallback fallback = player->conditions->fallback;
     return fallback == VT_FALLBACK_PROBABLE ||
            (fallback == VT_FALLBACK_LABELLED &&
-            player->trace->requests.items[index].kind == VT_REQUEST_WORKSPACE);
+            player->trace->requests.items[index].kind != VT_REQUEST_PROBABLE_WORKSPACE);
 }
 
 static void request_workspace(struct player *player, uint32_t index)
@@ -122,8 +121,12 @@ static void request_workspace(struct player *player, uint32_t index)
 /* One buffer serves all plans of a search. PyTorch halves it until it fits. */
 static void request_trial(struct player *player, uint32_t index)
 {
-    if (player->conditions->benchmark_off)
+    /* Where the winner needs no workspace, this is the only sign of the convolution. */
+    if (player->conditions->benchmark_off) {
+        if (convolution_of(player, index)->workspaces.count)
+            request_workspace(player, index);
         return;
+    }
     int64_t bytes = size_of(player, index), cap = workspace_cap(player);
     if (bytes > cap) {
         const struct vt_convolution *convolution = convolution_of(player, index);
@@ -204,7 +207,7 @@ static void make_call(struct player *player, struct vt_call call)
         break;
     case VT_CALL_STEP_END:
         player->outcome.steady_reserved = player->allocator.reserved;
-        player->steps++;
+        player->steps = call.index + 1;
         break;
     }
 }
@@ -283,30 +286,22 @@ struct vt_outcome vt_replay(const struct vt_trace *trace, const struct vt_condit
     return vt_replay_variant(trace, conditions, &(struct vt_variant){0});
 }
 
-static struct vt_match compare_with_recording(const struct vt_trace *trace)
-{
-    struct vt_match match = trace->match;
-    struct vt_outcome outcome =
-        play(trace, &trace->recorded, &(struct vt_variant){0}, &match.blocks_in_place);
-    match.replayed_peak_reserved = outcome.peak_reserved;
-    match.trusted = outcome.out_of_memory == match.recorded_out_of_memory &&
-                    llabs(outcome.peak_reserved - match.recorded_peak_reserved) <=
-                        match.recorded_peak_reserved / 100 * TRUSTED_ERROR_PERCENT;
-    return match;
-}
-
 void vt_trace_calibrate(struct vt_trace *trace)
 {
-    trace->ties = VT_TIES_BY_ADDRESS;
-    trace->match = compare_with_recording(trace);
-    if (trace->match.blocks_in_place == trace->match.blocks)
-        return;
-    trace->ties = VT_TIES_BY_AGE;
-    struct vt_match by_age = compare_with_recording(trace);
-    if (by_age.blocks_in_place > trace->match.blocks_in_place)
-        trace->match = by_age;
-    else
-        trace->ties = VT_TIES_BY_ADDRESS;
+    struct vt_match *match = &trace->match;
+    const struct vt_variant unchanged = {0};
+    trace->as_recorded = play(trace, &trace->recorded, &unchanged, &match->blocks_in_place);
+    if (match->blocks_in_place < match->blocks) {
+        struct vt_trace other = *trace;
+        other.ties = trace->ties == VT_TIES_BY_AGE ? VT_TIES_BY_ADDRESS : VT_TIES_BY_AGE;
+        other.as_recorded = play(&other, &other.recorded, &unchanged, &other.match.blocks_in_place);
+        if (other.match.blocks_in_place > match->blocks_in_place)
+            *trace = other;
+    }
+    match->replayed_peak_reserved = trace->as_recorded.peak_reserved;
+    match->trusted = trace->as_recorded.out_of_memory == match->recorded_out_of_memory &&
+                     llabs(match->replayed_peak_reserved - match->recorded_peak_reserved) <=
+                         match->recorded_peak_reserved / 100 * TRUSTED_ERROR_PERCENT;
 }
 
 struct vt_conditions vt_trace_conditions(const struct vt_trace *trace)

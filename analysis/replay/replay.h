@@ -31,7 +31,7 @@ void vt_trace_destroy(struct vt_trace *trace);
 /* What happens to a cuDNN workspace that does not fit, where no leaner plan is known. */
 enum vt_fallback {
     VT_FALLBACK_LABELLED, /* a plan that needs no workspace takes over */
-    VT_FALLBACK_PROBABLE, /* the same, also for unlabelled blocks that look like workspaces */
+    VT_FALLBACK_PROBABLE, /* the same, also for blocks that may only look like workspaces */
     VT_FALLBACK_NONE,     /* the run is out of memory */
 };
 

@@ -4,6 +4,14 @@
 
 #define LARGEST_REQUEST 0x1p50
 
+/* How scratch blocks depart from a straight line, when a library picks another algorithm or tile
+ * size. A few MiB decide whether a cached segment serves, and so move the peak by a whole one. */
+#define VANISHING_PERCENT 2
+#define STAYING_PERCENT 4
+#define GUESSED_STAYING_PERCENT 33
+#define WOBBLING_PERCENT 50
+#define WOBBLE 0.02
+
 /* A run cut at its step ends. Two runs need not have the same number of steps, nor the same kind
  * of work at the same step number: an epoch has fewer steps at a larger batch size. */
 struct piece {
@@ -118,15 +126,15 @@ static struct vt_growth guess_growth(int64_t bytes, int64_t batch)
 static struct vt_growth growth_between(int64_t bytes, int64_t batch, int64_t other_bytes,
                                        int64_t other_batch)
 {
-    switch (vt_relation_of(bytes, batch, other_bytes, other_batch)) {
-    case VT_RELATION_SQUARE:
-        return (struct vt_growth){.curve = (double)bytes / (double)batch / (double)batch};
-    case VT_RELATION_NONE:
+    enum vt_relation relation = vt_relation_of(bytes, batch, other_bytes, other_batch);
+    if (relation == VT_RELATION_NONE)
         return guess_growth(bytes, batch);
-    default:
-        return (struct vt_growth){.slope = (double)(other_bytes - bytes) /
-                                           (double)(other_batch - batch)};
-    }
+    struct vt_growth growth = {.exact = relation != VT_RELATION_PARTLY};
+    if (relation == VT_RELATION_SQUARE)
+        growth.curve = (double)bytes / (double)batch / (double)batch;
+    else
+        growth.slope = (double)(other_bytes - bytes) / (double)(other_batch - batch);
+    return growth;
 }
 
 static uint64_t request_key(const struct vt_request *request)
@@ -154,7 +162,7 @@ static void infer_unpaired(struct vt_scaling *scaling, const struct vt_trace *ot
         int64_t like = vt_map_get(&paired, request_key(request), -1);
         if (request->is_model_state ||
             (i < trace->initial_blocks.count && (*vt_map_at(&initial, request->bytes))-- > 0))
-            scaling->growth[i] = (struct vt_growth){0};
+            scaling->growth[i] = (struct vt_growth){.exact = true};
         else if (like >= 0)
             scaling->growth[i] = scaling->growth[like];
         else
@@ -184,8 +192,7 @@ void vt_scaling_init(struct vt_scaling *scaling, const struct vt_trace *trace, i
         if (request->is_brief)
             continue;
         lasting += (double)request->bytes;
-        if (vt_relation_of(request->bytes, batch, partners[i]->bytes, other_batch) >
-            VT_RELATION_SQUARE)
+        if (!scaling->growth[i].exact)
             irregular += (double)request->bytes;
     }
     scaling->irregular = lasting > 0 ? irregular / lasting : 0;
@@ -197,7 +204,38 @@ void vt_scaling_deinit(struct vt_scaling *scaling)
     free(scaling->growth);
 }
 
-void vt_scaling_sizes(const struct vt_scaling *scaling, int64_t batch, enum vt_guess guess,
+bool vt_scaling_grows(const struct vt_scaling *scaling)
+{
+    for (size_t i = 0; i < scaling->trace->requests.count; i++)
+        if (scaling->growth[i].slope != 0 || scaling->growth[i].curve != 0)
+            return true;
+    return false;
+}
+
+static bool is_scratch(const struct vt_request *request, const struct vt_growth *growth)
+{
+    /* A lasting block that the other run lacks is more likely a tensor. */
+    return request->kind != VT_REQUEST_TENSOR ||
+           (!growth->exact && (request->is_brief || !growth->guessed));
+}
+
+/* A request gets the same treatment in every step. */
+static double vary(const struct vt_request *request, const struct vt_growth *growth, double bytes,
+                   int variation)
+{
+    if (variation == VT_GUESSES_STAY || variation == VT_GUESSES_VANISH)
+        return !growth->guessed ? bytes : variation == VT_GUESSES_STAY ? (double)request->bytes : 0;
+    uint64_t dice = vt_hash_mix(vt_hash_mix(request_key(request), variation), 0);
+    int percent = (int)(dice % 100);
+    if (percent < VANISHING_PERCENT)
+        return 0;
+    if (percent < (growth->guessed ? GUESSED_STAYING_PERCENT : STAYING_PERCENT))
+        return (double)request->bytes;
+    double wobble = WOBBLE * ((double)(dice >> 48) / 0x1p15 - 1);
+    return percent >= 100 - WOBBLING_PERCENT ? bytes * (1 + wobble) : bytes;
+}
+
+void vt_scaling_sizes(const struct vt_scaling *scaling, int64_t batch, int variation,
                       int64_t *sizes)
 {
     double more = (double)(batch - scaling->batch);
@@ -206,9 +244,8 @@ void vt_scaling_sizes(const struct vt_scaling *scaling, int64_t batch, enum vt_g
         const struct vt_request *request = &scaling->trace->requests.items[i];
         const struct vt_growth *growth = &scaling->growth[i];
         double bytes = (double)request->bytes + growth->slope * more + growth->curve * more_squared;
-        if (growth->guessed && request->is_brief && guess != VT_GUESS_GROWS)
-            sizes[i] = guess == VT_GUESS_STAYS ? request->bytes : 0;
-        else
-            sizes[i] = (int64_t)(bytes < LARGEST_REQUEST ? bytes + 0.5 : LARGEST_REQUEST);
+        if (variation != VT_BEST_ESTIMATE && is_scratch(request, growth))
+            bytes = vary(request, growth, bytes, variation);
+        sizes[i] = (int64_t)(bytes < LARGEST_REQUEST ? bytes + 0.5 : LARGEST_REQUEST);
     }
 }

@@ -6,6 +6,7 @@
 
 struct vt_growth {
     double slope, curve; /* bytes for each sample, and for each sample squared */
+    bool exact;          /* fixed, proportional or square */
     bool guessed;        /* the second run has no such request, or an unrelated size */
 };
 
@@ -15,7 +16,7 @@ struct vt_scaling {
     struct vt_growth *growth; /* by request */
     /* Shares of the requests that are not brief. By count, those that the second run makes too: */
     double agreement;
-    /* By bytes, those whose size follows no exact rule, as with inputs of varying length: */
+    /* By bytes, those whose size follows no exact rule: */
     double irregular;
 };
 
@@ -24,11 +25,21 @@ void vt_scaling_init(struct vt_scaling *scaling, const struct vt_trace *trace, i
                      const struct vt_trace *other, int64_t other_batch);
 void vt_scaling_deinit(struct vt_scaling *scaling);
 
-/* What to make of brief requests whose growth is a guess. */
-enum vt_guess { VT_GUESS_GROWS, VT_GUESS_STAYS, VT_GUESS_VANISHES };
+/* The share of the bytes that seem to depend on inputs of varying size. */
+static inline double vt_scaling_varying(const struct vt_scaling *scaling)
+{
+    return scaling->trace->steps_repeat ? 0 : scaling->irregular;
+}
+
+/* Whether any request changes with the batch size. */
+bool vt_scaling_grows(const struct vt_scaling *scaling);
+
+/* Ways to size the scratch blocks, which follow no exact rule. In the best estimate, those whose
+ * growth is a guess grow in proportion. Each higher number varies all of them at random. */
+enum { VT_BEST_ESTIMATE, VT_GUESSES_STAY, VT_GUESSES_VANISH };
 
 /* Fills in a size for each request. */
-void vt_scaling_sizes(const struct vt_scaling *scaling, int64_t batch, enum vt_guess guess,
+void vt_scaling_sizes(const struct vt_scaling *scaling, int64_t batch, int variation,
                       int64_t *sizes);
 
 #endif

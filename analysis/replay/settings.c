@@ -5,6 +5,7 @@
 #include <strings.h>
 
 #include "analysis/base/memory.h"
+#include "analysis/base/spelling.h"
 
 #define MAX_OPTION_MIB (INT64_C(1) << 32)
 
@@ -24,15 +25,24 @@ static void options_deinit(struct options *options)
     free(options->list.items);
 }
 
-/* Cuts at the commas outside brackets. PyTorch ignores white space everywhere. */
+/* People paste the whole assignment. */
+static const char *after_variable(const char *text)
+{
+    const char *name = strcasestr(text, "_ALLOC_CONF");
+    const char *equals = name ? strchr(name, '=') : NULL;
+    return equals ? equals + 1 : text;
+}
+
+/* Cuts at the commas outside brackets. PyTorch ignores white space everywhere, and quotes are
+ * left over from a shell. */
 static struct options options_split(const char *text)
 {
     struct options options = {.text = vt_strdup(text ? text : "")};
     struct option *option = NULL;
     bool in_list = false;
     char *out = options.text;
-    for (const char *in = text; in && *in; in++) {
-        if (isspace((unsigned char)*in))
+    for (const char *in = after_variable(text ? text : ""); *in; in++) {
+        if (isspace((unsigned char)*in) || *in == '"' || *in == '\'')
             continue;
         if (*in == ',' && !in_list) {
             *out++ = '\0';
@@ -168,6 +178,25 @@ static bool leaves_replay_unchanged(const char *name)
     return false;
 }
 
+static struct vt_error *unknown_option(const char *name)
+{
+    static const char *const names[] = {
+        "expandable_segments",         "max_split_size_mb",        "max_non_split_rounding_mb",
+        "large_segment_size_mb",       "roundup_power2_divisions", "garbage_collection_threshold",
+        "per_process_memory_fraction",
+    };
+    struct vt_spelling spelling = {.typed = name};
+    VT_AUTO_FREE char *list = NULL;
+    for (size_t i = 0; i < VT_COUNT(names); i++) {
+        vt_spelling_offer(&spelling, names[i]);
+        vt_append(&list, "%s%s", i ? ", " : "", names[i]);
+    }
+    if (spelling.best)
+        return vt_errorf("unknown allocator option '%s'; did you mean %s?", name, spelling.best);
+    return vt_errorf("unknown allocator option '%s'; those that change device memory are %s", name,
+                     list);
+}
+
 static struct vt_error *apply_option(struct vt_settings *settings, const struct option *option)
 {
     const char *name = option->name;
@@ -196,11 +225,7 @@ static struct vt_error *apply_option(struct vt_settings *settings, const struct 
                                option->value);
     if (leaves_replay_unchanged(name))
         return NULL;
-    return vt_errorf("unknown allocator option '%s'; those that change device memory are "
-                     "expandable_segments, max_split_size_mb, max_non_split_rounding_mb, "
-                     "large_segment_size_mb, roundup_power2_divisions, "
-                     "garbage_collection_threshold and per_process_memory_fraction",
-                     name);
+    return unknown_option(name);
 }
 
 struct vt_settings vt_settings_default(void)

@@ -1,9 +1,11 @@
 #include "analysis/replay/study.h"
 
+#include <inttypes.h>
+
+#include "analysis/replay/fold.h"
 #include "analysis/replay/kinship.h"
 
-static struct vt_error *load_run(struct vt_studied_run *studied, const struct vt_run *run,
-                                 size_t max_events)
+static struct vt_error *load_run(struct vt_studied_run *studied, const struct vt_run *run)
 {
     struct vt_recording *recording;
     const struct vt_device *device;
@@ -19,7 +21,7 @@ static struct vt_error *load_run(struct vt_studied_run *studied, const struct vt
         .has_searches = recording->searches.count > 0,
         .lost_events = recording->process.dropped_memory_events > 0,
     };
-    struct vt_error *error = vt_trace_create(recording, device, max_events, &studied->trace);
+    struct vt_error *error = vt_trace_create(recording, device, VT_TRACE_WHOLE, &studied->trace);
     vt_recording_close(recording);
     return error;
 }
@@ -49,6 +51,10 @@ static struct vt_error *link_runs(struct vt_studied_run *lower, struct vt_studie
         return vt_errorf("%s and %s are runs of different programs: %s. Only the batch size may "
                          "differ",
                          lower->path, upper->path, difference);
+    if (!vt_scaling_grows(&upper->down))
+        return vt_errorf("%s and %s ask for the same memory, although they are labelled as batch "
+                         "%" PRId64 " and %" PRId64 "; check that the program uses its batch size",
+                         lower->path, upper->path, lower->batch, upper->batch);
     return NULL;
 }
 
@@ -58,7 +64,9 @@ struct vt_error *vt_study_init(struct vt_study *study, const struct vt_runs *run
     bool several = runs->list.count > 1;
     VT_FOR_EACH (run, &runs->list) {
         struct vt_studied_run *studied = VT_PUSH(&study->runs);
-        VT_TRY(load_run(studied, run, several ? VT_TRACE_BRIEF : VT_TRACE_WHOLE));
+        VT_TRY(load_run(studied, run));
+        if (several)
+            vt_trace_fold(studied->trace, VT_TRACE_BRIEF);
         if (several && studied->batch == VT_NULL)
             return vt_errorf("the batch size of %s is not known; give it with --batch N to "
                              "`vramtrace run` or `vramtrace import`",

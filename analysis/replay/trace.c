@@ -104,7 +104,8 @@ static uint32_t add_block(struct loader *loader, const struct vt_block *block)
     return trace->requests.count - 1;
 }
 
-/* PyTorch allocates a convolution's output, then its workspace, and frees that at once. */
+/* PyTorch allocates a convolution's output, then its workspace, and frees that at once.
+ * cuDNN's sizes are often odd, which no tensor of floats is. */
 static void note_brief_block(struct loader *loader, const struct vt_block *block,
                              struct vt_request *request)
 {
@@ -117,7 +118,8 @@ static void note_brief_block(struct loader *loader, const struct vt_block *block
         *index = (int64_t)loader->trace->convolutions.count;
         *VT_PUSH(&loader->trace->convolutions) = (struct vt_convolution){0};
     }
-    request->kind = VT_REQUEST_PROBABLE_WORKSPACE;
+    bool certain = request->bytes % 2 || loader->sites.facts[block->site_id].convolves;
+    request->kind = certain ? VT_REQUEST_WORKSPACE : VT_REQUEST_PROBABLE_WORKSPACE;
     request->convolution = *index;
 }
 
@@ -164,7 +166,7 @@ static void on_search_flush(struct loader *loader)
     struct vt_trace *trace = loader->trace;
     struct vt_request *last =
         trace->requests.count ? &trace->requests.items[trace->requests.count - 1] : NULL;
-    if (last && last->kind == VT_REQUEST_PROBABLE_WORKSPACE)
+    if (last && !loader->has_cudnn_labels && vt_request_is_workspace(last))
         last->kind = VT_REQUEST_TRIAL;
     add_flush(loader, VT_CALL_SEARCH_FLUSH);
 }
@@ -250,7 +252,7 @@ static void end_steps_before(struct loader *loader, int64_t time_ns)
         const struct vt_step *step = &loader->device->steps.items[loader->next_step];
         if (step->end_ns >= time_ns)
             break;
-        add_call(loader, VT_CALL_STEP_END, 0);
+        add_call(loader, VT_CALL_STEP_END, loader->next_step);
         if (step->end_ns <= loader->thinned_ns)
             *VT_PUSH(&trace->step_ends) = trace->requests.count;
     }

@@ -7,8 +7,8 @@
 
 enum vt_request_kind {
     VT_REQUEST_TENSOR,
-    VT_REQUEST_PROBABLE_WORKSPACE, /* no cuDNN label, but freed straight after a convolution */
-    VT_REQUEST_WORKSPACE,
+    VT_REQUEST_PROBABLE_WORKSPACE, /* no cuDNN label, but brief where a convolution may have run */
+    VT_REQUEST_WORKSPACE,          /* of a convolution: labelled, or all but certain */
     VT_REQUEST_TRIAL,
     VT_REQUEST_FAILED, /* in the recorded run; the run's last request if it was fatal */
 };
@@ -25,6 +25,11 @@ struct vt_request {
     uint8_t frees_before; /* blocks freed since the last request, not counting brief ones */
 };
 
+static inline bool vt_request_is_workspace(const struct vt_request *request)
+{
+    return request->kind == VT_REQUEST_WORKSPACE || request->kind == VT_REQUEST_PROBABLE_WORKSPACE;
+}
+
 enum vt_call_kind {
     VT_CALL_REQUEST,
     VT_CALL_FREE,
@@ -39,7 +44,7 @@ enum vt_call_kind {
 
 struct vt_call {
     enum vt_call_kind kind;
-    uint32_t index; /* of the request, or the pool */
+    uint32_t index; /* of the request, the pool or the step */
 };
 
 /* The workspaces of one convolution's known plans, in cuDNN's order. */
@@ -54,8 +59,7 @@ struct vt_trace {
     VT_ARRAY(uint32_t) arena_pools;
     VT_ARRAY(struct vt_convolution) convolutions;
 
-    /* The state at the start. Its blocks are the first requests, and no call makes them.
-     */
+    /* The state at the start. Its blocks are the first requests, and no call makes them. */
     VT_ARRAY(struct vt_initial_segment) initial_segments;
     VT_ARRAY(int64_t) initial_blocks; /* granted sizes */
     int64_t first_step;
@@ -63,11 +67,15 @@ struct vt_trace {
     /* The number of requests at the end of each step, up to the first that was thinned. */
     VT_ARRAY(size_t) step_ends;
 
+    bool steps_repeat; /* a good part of the steps ask for just what the last one did; set by
+                          folding */
+
     struct vt_conditions recorded;
     bool limit_inferred, has_sites;
     int64_t beside_allocator; /* the rest of the process and the driver's reserve, or VT_NULL */
     enum vt_tie_order ties;
     struct vt_match match;
+    struct vt_outcome as_recorded;
 };
 
 /* Where new segments go, which decides ties between free blocks of one size. */
@@ -88,7 +96,8 @@ struct vt_outcome vt_replay_variant(const struct vt_trace *trace,
                                     const struct vt_conditions *conditions,
                                     const struct vt_variant *variant);
 
-/* Completes a new trace: picks the tie order that follows the recording best, and fills `match`. */
+/* Completes a new trace by replaying it as recorded. It takes the other tie order if that follows
+ * the recording better: a snapshot does not name its PyTorch release. */
 void vt_trace_calibrate(struct vt_trace *trace);
 
 #endif
