@@ -37,7 +37,7 @@ in_root() {
 echo "== Installing Debian $suite in $root"
 debootstrap --variant=minbase "$suite" "$root" >/dev/null
 share_network_settings
-git clone --quiet --no-hardlinks . "$root/vramtrace"
+git clone --quiet --no-local . "$root/vramtrace"
 for command in "${commands[@]}"; do
     echo "== $command"
     in_root bash -c "$command"
