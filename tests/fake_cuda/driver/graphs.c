@@ -91,6 +91,21 @@ CUresult cuGraphAddMemFreeNode(CUgraphNode *phGraphNode, CUgraph hGraph,
                   numDependencies, dptr);
 }
 
+/* Only kernel nodes are listed, and a node is its kernel. */
+CUresult cuGraphGetNodes(CUgraph hGraph, CUgraphNode *nodes, size_t *numNodes)
+{
+    *numNodes = nodes ? vt_min(*numNodes, hGraph->kernel_count) : hGraph->kernel_count;
+    for (size_t i = 0; nodes && i < *numNodes; i++)
+        nodes[i] = (CUgraphNode)hGraph->kernels[i];
+    return CUDA_SUCCESS;
+}
+
+CUresult cuGraphNodeGetType(CUgraphNode hNode, CUgraphNodeType *type)
+{
+    *type = CU_GRAPH_NODE_TYPE_KERNEL;
+    return hNode ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
+
 CUresult cuGraphInstantiateWithFlags(CUgraphExec *phGraphExec, CUgraph hGraph,
                                      unsigned long long flags)
 {
