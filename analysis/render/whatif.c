@@ -149,8 +149,11 @@ static void print_proof(FILE *out, const struct vt_prediction *prediction)
     if (question->workspace_cap != VT_NULL)
         vt_append(&assignments, "CUDNN_CONV_WSCAP_DBG=%" PRId64 " ",
                   question->workspace_cap / VT_MIB);
-    if (*assignments)
-        vt_line(out, VT_PLAIN, 0, "Prove it  %svramtrace run -- %s", assignments, run->command);
+    if (!*assignments)
+        return;
+    vt_append(&assignments, "vramtrace run -- %s", run->command);
+    vt_line(out, VT_DIM, 0, "Prove it:");
+    vt_command_line(out, VT_PLAIN, 2, assignments);
 }
 
 void vt_render_prediction(FILE *out, const struct vt_prediction *prediction)

@@ -41,7 +41,7 @@ static int64_t next_for_edge(const struct vt_verification *verification)
         return fails > 1 ? vt_max(fails - step, 1) : 0;
     if (fails != INT64_MAX)
         return fails - fits > precision(fails) ? (fits + fails) / 2 : 0;
-    bool at_ceiling = runs == 1 && fits == verification->ceiling;
+    bool at_ceiling = fits == verification->largest && fits == verification->ceiling;
     return at_ceiling || runs > MAX_DOUBLINGS ? 0 : fits + step;
 }
 
