@@ -6,7 +6,7 @@ target_link_libraries(vt_analysis PRIVATE vt_nvidia_headers)
 vt_embed(vt_analysis vt_python_probe "${CMAKE_CURRENT_SOURCE_DIR}/doctor/python_probe.py")
 
 set(here "${CMAKE_CURRENT_SOURCE_DIR}")
-vt_embed(vt_analysis vt_sql_trial_allocations "${here}/explain/trial_allocations.sql")
+vt_embed(vt_analysis vt_sql_cudnn_allocations "${here}/explain/cudnn_allocations.sql")
 vt_embed(vt_analysis vt_sql_workspace_uses "${here}/workspaces/uses.sql")
 vt_embed(vt_analysis vt_sql_plan_kernels "${here}/workspaces/kernels.sql")
 file(GLOB styles CONFIGURE_DEPENDS web/assets/*.css)

@@ -74,7 +74,9 @@ char *vt_block_describe(const struct vt_recording *recording, const struct vt_bl
     VT_AUTO_FREE char *operation =
         operation_id ? vt_operation_describe(recording, operation_id) : vt_strdup(op);
 
-    char *text = vt_strdup(inferred ? op : vt_role_noun(block->role));
+    char *text = vt_strdup(inferred                         ? op
+                           : block->role == VT_ROLE_UNKNOWN ? "tensor"
+                                                            : vt_role_noun(block->role));
     if (module)
         vt_append(&text, " of %s", module);
     if (line)

@@ -1,6 +1,7 @@
 #include "analysis/explain/changes.h"
 
 #include <ctype.h>
+#include <fnmatch.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -16,13 +17,30 @@ static void compare_values(struct vt_run_changes *changes, const char *name, con
             (struct vt_setting_change){vt_strdup(name), vt_strdup(from), vt_strdup(to)};
 }
 
+/* The others describe the recorder, or the job's place on a cluster, and differ from run to run. */
+static bool can_change_memory(const char *name)
+{
+    static const char *const idle[] = {"cupti_*",         "env.*RANK*",   "env.*VISIBLE_DEVICES",
+                                       "env.*INJECTION*", "env.MASTER_*", "env.OMPI_*",
+                                       "env.PMI*",        "env.SLURM_*",  "env.TORCHELASTIC_*",
+                                       "env.VRAMTRACE_*"};
+    static const char *const telling[] = {"env.*", "*_version", "allocator_*"};
+    for (size_t i = 0; i < VT_COUNT(idle); i++)
+        if (fnmatch(idle[i], name, 0) == 0)
+            return false;
+    for (size_t i = 0; i < VT_COUNT(telling); i++)
+        if (fnmatch(telling[i], name, 0) == 0)
+            return true;
+    return false;
+}
+
 /* A variable that is missing was unset. A version that is missing is merely unknown, and so are
  * all variables of a snapshot but the allocator's. */
 static void compare_setting(struct vt_run_changes *changes, const char *name,
                             const struct vt_recording *from, const struct vt_recording *to)
 {
     const char *before = vt_recording_setting(from, name), *after = vt_recording_setting(to, name);
-    if (strcmp(name, "cupti_path") == 0)
+    if (!can_change_memory(name))
         return;
     if (strncmp(name, VARIABLE_PREFIX, strlen(VARIABLE_PREFIX)) != 0)
         compare_values(changes, name, before, after);
@@ -32,11 +50,11 @@ static void compare_setting(struct vt_run_changes *changes, const char *name,
 }
 
 /* Unknown for a run that gave cuDNN nothing to search for. */
-static const char *benchmark_state(const struct vt_recording *recording)
+static const char *benchmark_state(const struct vt_profile *profile)
 {
-    if (recording->searches.count > 0)
+    if (profile->demand.searched)
         return "on";
-    return recording->operations.count > 1 ? "off" : NULL;
+    return profile->demand.used_cudnn ? "off" : NULL;
 }
 
 static struct vt_label limit_label(const struct vt_device *device)
@@ -91,9 +109,12 @@ static void compare_settings(struct vt_run_changes *changes, const struct vt_pro
         if (!vt_recording_setting(before, setting->name))
             compare_setting(changes, setting->name, before, after);
     compare_values(changes, "GPU", from->device->name, to->device->name);
-    compare_values(changes, "cudnn.benchmark", benchmark_state(before), benchmark_state(after));
-    compare_values(changes, "memory limit", limit_label(from->device).text,
-                   limit_label(to->device).text);
+    compare_values(changes,
+                   from->device->allocations > 0 ? "cudnn.benchmark" : "cuDNN's timed search",
+                   benchmark_state(from), benchmark_state(to));
+    if (!before->process.from_snapshot && !after->process.from_snapshot)
+        compare_values(changes, "memory limit", limit_label(from->device).text,
+                       limit_label(to->device).text);
     compare_values(changes, "processes", vt_number((int64_t)from->run->files.count).text,
                    vt_number((int64_t)to->run->files.count).text);
     compare_commands(changes, &before->process, &after->process);

@@ -12,11 +12,21 @@ static void append_roles(char **text, const struct vt_measure *from, const struc
     for (enum vt_role role = 0; role < VT_ROLE_COUNT; role++) {
         int64_t change = to->roles[role] - from->roles[role];
         if (imaxabs(change) >= VT_MIB)
-            vt_append(&list, "%s%s %s MiB", list ? ", " : "", vt_role_noun(role),
+            vt_append(&list, "%s%s %s MiB", list ? ", " : "",
+                      role == VT_ROLE_UNKNOWN ? "unknown" : vt_role_noun(role),
                       vt_mib_signed(change).text);
     }
     if (list)
         vt_append(text, " By role: %s.", list);
+}
+
+static void append_largest(char **text, const struct vt_profile *profile, enum vt_metric metric,
+                           enum vt_cause cause)
+{
+    const struct vt_measure *measure = &profile->measures[metric];
+    if (measure->largest[cause].bytes > 0 && measure->largest[cause].text)
+        vt_append(text, " The largest %s is %s: %s.", profile->where,
+                  vt_size(measure->largest[cause].bytes).text, measure->largest[cause].text);
 }
 
 static char *describe_share(const struct vt_comparison *comparison, enum vt_metric metric,
@@ -27,13 +37,15 @@ static char *describe_share(const struct vt_comparison *comparison, enum vt_metr
     char *text = vt_capitalize(vt_part_describe(before, after, cause));
     vt_append(&text, ": %s %s, %s %s.", vt_size(before->parts[cause]).text, from->where,
               vt_size(after->parts[cause]).text, to->where);
-    const struct vt_profile *more = before->parts[cause] > after->parts[cause] ? from : to;
-    const struct vt_measure *measure = &more->measures[metric];
-    if (metric == VT_METRIC_PEAK_ALLOCATED && cause == VT_CAUSE_TENSORS)
+    bool fell = before->parts[cause] > after->parts[cause];
+    if (metric == VT_METRIC_PEAK_ALLOCATED && cause == VT_CAUSE_TENSORS) {
         append_roles(&text, before, after);
-    else if (measure->largest[cause].text)
-        vt_append(&text, " The largest %s is %s: %s.", more->where,
-                  vt_size(measure->largest[cause].bytes).text, measure->largest[cause].text);
+        return text;
+    }
+    append_largest(&text, fell ? from : to, metric, cause);
+    /* The largest segment is seldom the story: the lighter run's may well be larger. */
+    if (!before->in_segments[cause] && !after->in_segments[cause])
+        append_largest(&text, fell ? to : from, metric, cause);
     return text;
 }
 

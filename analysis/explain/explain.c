@@ -93,7 +93,7 @@ static void add_advice(struct vt_explanation *explanation, const struct vt_profi
         return;
     struct vt_advice *copy = VT_PUSH(&explanation->advice);
     *copy = *advice;
-    copy->text = vt_capitalize(vt_format("%s: %s", profile->where, advice->text));
+    copy->text = vt_format("For %s: %s", profile->name, advice->text);
     copy->command = vt_strdup(advice->command);
 }
 
@@ -117,22 +117,19 @@ static void advise_by_replay(struct vt_explanation *explanation, const struct vt
     }
 }
 
-/* Advises the smallest batch that failed, and the run that stands out or else the largest. */
+/* Advises the run that stands out, and the smallest batch that failed; else the largest batch. */
 static void advise(struct vt_explanation *explanation)
 {
-    const struct vt_profile *failed = NULL, *largest = NULL;
-    VT_FOR_EACH (profile, &explanation->profiles) {
-        if (!profile->failure)
-            largest = profile;
-        else if (!failed)
-            failed = profile;
-    }
-    if (failed && failed->failure->advice.count > 0)
-        add_advice(explanation, failed, failed->failure->advice.items);
+    const struct vt_profile *failed = NULL;
+    VT_FOR_EACH (profile, &explanation->profiles)
+        failed = !failed && profile->failure ? profile : failed;
     if (explanation->lead && vt_comparison_has_story(explanation->lead))
         advise_by_replay(explanation, explanation->lead->heavier);
-    else if (largest)
-        advise_by_replay(explanation, largest);
+    else if (!failed)
+        advise_by_replay(explanation,
+                         &explanation->profiles.items[explanation->profiles.count - 1]);
+    for (size_t i = 0; failed && i < failed->failure->advice.count; i++)
+        add_advice(explanation, failed, &failed->failure->advice.items[i]);
 }
 
 struct vt_error *vt_explanation_init(struct vt_explanation *explanation, const struct vt_runs *runs)

@@ -4,8 +4,9 @@
 #include "analysis/recording/describe.h"
 #include "analysis/recording/moment.h"
 #include "analysis/recording/query.h"
+#include "analysis/state/holders.h"
 
-extern const char vt_sql_trial_allocations[];
+extern const char vt_sql_cudnn_allocations[];
 
 static const struct {
     const char *key, *name, *subject;
@@ -32,16 +33,21 @@ const char *vt_metric_subject(enum vt_metric metric)
     return metrics[metric].subject;
 }
 
-/* Counts the bytes, and gives the place for their description if they are the largest so far. */
-static char **add(struct vt_measure *measure, enum vt_cause cause, int64_t bytes)
+/* Gives the place for the description of these bytes if they are the largest so far, else NULL. */
+static char **rank(struct vt_measure *measure, enum vt_cause cause, int64_t bytes)
 {
-    measure->parts[cause] += bytes;
     if (bytes <= measure->largest[cause].bytes)
         return NULL;
     free(measure->largest[cause].text);
     measure->largest[cause].text = NULL;
     measure->largest[cause].bytes = bytes;
     return &measure->largest[cause].text;
+}
+
+static char **add(struct vt_measure *measure, enum vt_cause cause, int64_t bytes)
+{
+    measure->parts[cause] += bytes;
+    return rank(measure, cause, bytes);
 }
 
 static void add_blocks(struct vt_measure *measure, const struct vt_state *state)
@@ -79,17 +85,28 @@ static char *describe_owner(const char *owner, const char *detail)
     return detail ? vt_format("%s (%s)", owner, detail) : vt_strdup(owner);
 }
 
+/* Adds " at main.c:40" where the line is known. */
+static char *with_line(char *text, const struct vt_recording *recording, struct vt_origin origin)
+{
+    bool named;
+    VT_AUTO_FREE char *line = vt_origin_name(recording, origin, VT_BY_LINE, &named);
+    if (named)
+        vt_append(&text, " at %s", line);
+    return text;
+}
+
 static void add_allocations(struct vt_measure *measure, const struct vt_state *state)
 {
+    const struct vt_recording *recording = state->recording;
     VT_FOR_EACH (allocation, &state->allocations) {
-        const struct vt_account *account =
-            &state->recording->accounts.items[allocation->account_id];
+        const struct vt_account *account = &recording->accounts.items[allocation->account_id];
         if (allocation->account_id == 0)
             continue;
         char **text =
             add(measure, (enum vt_cause)vt_account_category(account), allocation->charged);
         if (text)
-            *text = describe_owner(account->owner, account->detail);
+            *text = with_line(describe_owner(account->owner, account->detail), recording,
+                              vt_origin_of_allocation(recording, allocation));
     }
 }
 
@@ -111,28 +128,48 @@ static struct vt_error *add_ledger(struct vt_measure *measure, const struct vt_s
     return NULL;
 }
 
-/* Outside PyTorch a trial buffer is a driver allocation, which the ledger files by its owner. */
-static struct vt_error *move_trials(struct vt_measure *measure, const struct vt_state *state)
+/* The ledger knows a driver allocation that serves cuDNN only by its owner. This names the
+ * operation, and makes a trial buffer a cause of its own. */
+static void label_cudnn_allocation(struct vt_measure *measure, struct vt_query *row)
 {
-    const struct vt_recording *recording = state->recording;
-    if (recording->searches.count == 0)
+    static const enum vt_role roles[] = {[VT_USE_RUN] = VT_ROLE_CUDNN_WORKSPACE,
+                                         [VT_USE_TRIAL] = VT_ROLE_CUDNN_TRIAL,
+                                         [VT_USE_RESERVE] = VT_ROLE_CUDNN_RESERVE};
+    const struct vt_recording *recording = row->recording;
+    enum vt_cause cause = (enum vt_cause)vt_account_category(
+        &recording->accounts.items[vt_query_id(row, 0, recording->accounts.count)]);
+    int64_t bytes = vt_query_size(row, 1);
+    struct vt_origin origin = {vt_query_id(row, 2, recording->sites.count),
+                               vt_query_id(row, 3, recording->stacks.count),
+                               roles[vt_query_int(row, 6, VT_USE_RUN, VT_USE_RESERVE)]};
+    if (measure->largest[cause].bytes == bytes)
+        measure->largest[cause].bytes = 0;
+    if (origin.role == VT_ROLE_CUDNN_TRIAL) {
+        measure->parts[cause] -= bytes;
+        cause = VT_CAUSE_BENCHMARK_TRIAL;
+        measure->parts[cause] += bytes;
+    }
+    char **text = rank(measure, cause, bytes);
+    if (!text)
+        return;
+    VT_AUTO_FREE char *operation =
+        vt_operation_describe(recording, vt_query_id(row, 4, recording->operations.count));
+    const char *engine = recording->plans.items[vt_query_id(row, 5, recording->plans.count)].engine;
+    *text = with_line(vt_strdup(vt_role_noun(origin.role)), recording, origin);
+    vt_append(text, " (%s%s%s)", operation, engine ? ", by " : "", engine ?: "");
+}
+
+static struct vt_error *label_cudnn_allocations(struct vt_measure *measure,
+                                                const struct vt_state *state)
+{
+    if (state->recording->operations.count <= 1)
         return NULL;
     struct vt_query query;
-    vt_query_begin(&query, recording, vt_sql_trial_allocations);
+    vt_query_begin(&query, state->recording, vt_sql_cudnn_allocations);
     vt_query_bind(&query, 1, state->device->id);
     vt_query_bind(&query, 2, state->time_ns);
-    while (vt_query_next(&query)) {
-        uint32_t account_id = vt_query_id(&query, 0, recording->accounts.count);
-        int64_t bytes = vt_query_size(&query, 1);
-        uint32_t operation_id = vt_query_id(&query, 2, recording->operations.count);
-        if (account_id == 0)
-            continue;
-        measure->parts[vt_account_category(&recording->accounts.items[account_id])] -= bytes;
-        char **text = add(measure, VT_CAUSE_BENCHMARK_TRIAL, bytes);
-        VT_AUTO_FREE char *operation = vt_operation_describe(recording, operation_id);
-        if (text)
-            *text = vt_format("trial buffer (%s)", operation);
-    }
+    while (vt_query_next(&query))
+        label_cudnn_allocation(measure, &query);
     return vt_query_end(&query);
 }
 
@@ -153,7 +190,7 @@ static struct vt_error *split(struct vt_measure *measure, enum vt_metric metric,
         add_allocations(measure, &state);
     else
         VT_TRY(add_ledger(measure, &state));
-    return move_trials(measure, &state);
+    return label_cudnn_allocations(measure, &state);
 }
 
 static struct vt_error *locate(struct vt_measure *measure, enum vt_metric metric,

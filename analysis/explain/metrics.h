@@ -25,7 +25,7 @@ struct vt_measure {
     bool in_segments[VT_CAUSE_COUNT]; /* the part counts segments, with the cache in them */
     struct {
         int64_t bytes;
-        char *text; /* NULL if the part is empty */
+        char *text; /* NULL, or of no use, where `bytes` is 0 */
     } largest[VT_CAUSE_COUNT];
     int64_t roles[VT_ROLE_COUNT]; /* the part `tensors` by role; for peak_allocated only */
 };

@@ -4,6 +4,7 @@
 
 #include "analysis/base/text.h"
 #include "analysis/recording/describe.h"
+#include "analysis/replay/replay.h"
 
 #define BLOCK_ROUNDING 512
 #define PINS_SHOWN 2
@@ -41,7 +42,9 @@ static void append_pin(char **text, const struct vt_recording *recording,
     VT_AUTO_FREE char *line = vt_site_line(recording, block->site_id);
     const char *module = vt_site_module(recording, block->site_id);
     const char *place = module ? module : line;
-    vt_append(text, "%s %s", vt_size(block->bytes).text, vt_role_noun(block->role));
+    vt_append(text, "%s", vt_size(block->bytes).text);
+    if (block->role != VT_ROLE_UNKNOWN)
+        vt_append(text, " of %s", vt_role_noun(block->role));
     if (place)
         vt_append(text, " (%s)", place);
 }
@@ -65,11 +68,11 @@ char *vt_pins_describe(const struct vt_state *state, const struct vt_cache_segme
     size_t shown = count <= PINS_SHOWN ? count : 1;
     char *text = NULL;
     for (size_t i = 0; i < shown; i++) {
-        vt_append(&text, i ? " and a " : "a ");
+        vt_append(&text, "%s", i ? " and " : "");
         append_pin(&text, state->recording, &pins[i]);
     }
     if (count > shown)
-        vt_append(&text, " and %zu more blocks", count - shown);
+        vt_append(&text, " and %zu smaller blocks", count - shown);
     return text;
 }
 
@@ -128,12 +131,28 @@ static struct survey survey_cache(const struct vt_state *state, const struct vt_
 
 /* Each rule gives its clause, or NULL if it does not apply. */
 
+static bool would_have_fitted(const struct survey *survey)
+{
+    return !survey->opened->expandable && largest_free(survey) >= survey->need;
+}
+
 static char *kept_whole(const struct survey *survey)
 {
-    if (survey->opened->expandable || largest_free(survey) < survey->need)
+    const char *settings = vt_recorded_settings(survey->state->recording);
+    if (!would_have_fitted(survey) || !settings || !strstr(settings, "max_split_size_mb"))
         return NULL;
     return vt_format("a free block of %s was large enough, but max_split_size_mb keeps such "
                      "blocks whole",
+                     vt_size(largest_free(survey)).text);
+}
+
+/* Blocks were thinned out or dropped, or the script changed a setting of the allocator. */
+static char *unexplained(const struct survey *survey)
+{
+    if (!would_have_fitted(survey))
+        return NULL;
+    return vt_format("a range of %s seems to have been free, and the recording does not show why "
+                     "it was not used",
                      vt_size(largest_free(survey)).text);
 }
 
@@ -258,6 +277,7 @@ static const struct {
     char *(*apply)(const struct survey *survey);
 } rules[] = {
     {"max_split_size", kept_whole},
+    {"unexplained", unexplained},
     {"pending_free", pending},
     {"other_stream", other_stream},
     {"other_pool", other_pool},

@@ -5,8 +5,8 @@
 #include "analysis/state/cache.h"
 
 struct vt_miss {
-    const char *kind;     /* such as "too_small"; docs/explain.md lists them. NULL if not known */
-    char *text;           /* a clause; the caller frees it */
+    const char *kind; /* such as "too_small"; docs/batch-size.md lists them. NULL if not known */
+    char *text;       /* a clause; the caller frees it */
     int64_t largest_free; /* the largest free block that the request was allowed to use */
     int64_t free;         /* all such bytes */
 };
@@ -15,7 +15,7 @@ struct vt_miss {
 struct vt_miss vt_miss_explain(const struct vt_state *state, const struct vt_cache *cache,
                                const struct vt_segment *opened, const struct vt_block *request);
 
-/* "784 MiB of activation (features.2) and 3 more blocks", or NULL if the segment is empty. The
+/* "784 MiB of activation (features.2) and 3 smaller blocks", or NULL if the segment is empty. The
  * caller frees it. */
 char *vt_pins_describe(const struct vt_state *state, const struct vt_cache_segment *segment);
 

@@ -19,11 +19,6 @@ static bool is_thinned(const struct vt_profile *profile)
     return vt_recording_has(profile->recording, "thinned");
 }
 
-static bool has_many_processes(const struct vt_profile *profile)
-{
-    return profile->run->files.count > 1 || profile->recording->devices.count > 1;
-}
-
 static bool has_inferred_batch(const struct vt_profile *profile)
 {
     return profile->naming == VT_NAMED_BY_BATCH && profile->recording->process.batch_inferred;
@@ -42,14 +37,14 @@ static bool has_untraced(const struct vt_profile *profile)
 
 static bool has_no_blocks(const struct vt_profile *profile)
 {
-    return profile->measures[VT_METRIC_PEAK_ALLOCATED].bytes == VT_NULL;
+    return !vt_device_has_blocks(profile->device) && profile->device->peak_reserved <= 0;
 }
 
 /* One step ends in the middle of start-up: the cache fills again after the searches in it. */
 static bool never_settled(const struct vt_profile *profile)
 {
     return !profile->failure && profile->measures[VT_METRIC_STEADY_RESERVED].bytes != VT_NULL &&
-           profile->steady_allocated == VT_NULL;
+           profile->demand.peak == VT_NULL;
 }
 
 static const struct {
@@ -59,7 +54,6 @@ static const struct {
     {is_unfinished, "The process was killed, crashed or still runs, so the recording ends early"},
     {is_inexact, "Events were dropped, so the figures are not exact"},
     {never_settled, "The last whole step was still part of start-up, so it may not be steady"},
-    {has_many_processes, "Of several processes or GPUs, the one with the most memory is compared"},
     {has_inferred_workspaces, "A snapshot has no cuDNN events, so workspaces and trial buffers are "
                               "inferred from their lifetimes; vramtrace run records them"},
     {has_untraced, "Some segments were opened by requests that the recording does not hold"},
@@ -95,13 +89,15 @@ static void add_spike(struct vt_explanation *explanation)
     if (!worst)
         return;
     const struct vt_measure *peak = &worst->measures[VT_METRIC_PEAK_ALLOCATED];
-    char *text = vt_format(
-        "The peak of %s %s is a start-up spike, not steady need: later steps need %s. It held a "
-        "%s %s.",
-        vt_size(peak->bytes).text, worst->where, vt_size(worst->steady_allocated).text,
-        vt_size(peak->largest[vt_profile_trial_cause(worst)].bytes).text,
-        peak->largest[vt_profile_trial_cause(worst)].text);
-    if (count > 1)
+    char *text =
+        vt_format("Peak allocated %s, %s, is a start-up spike, not steady need: later steps need "
+                  "%s. Of that peak, %s is the %s.",
+                  worst->where, vt_size(peak->bytes).text, vt_size(worst->demand.peak).text,
+                  vt_size(peak->largest[vt_profile_trial_cause(worst)].bytes).text,
+                  peak->largest[vt_profile_trial_cause(worst)].text);
+    if (count > 1 && count == explanation->profiles.count)
+        vt_append(&text, " Every run has such a spike.");
+    else if (count > 1)
         vt_append(&text, " %zu of the %zu runs have such a spike.", count,
                   explanation->profiles.count);
     *VT_PUSH(&explanation->notes) = text;
@@ -120,6 +116,26 @@ static void add_timing(struct vt_explanation *explanation)
         lead->lighter->where);
 }
 
+static void add_choice_of_process(struct vt_explanation *explanation)
+{
+    VT_AUTO_FREE char *list = NULL;
+    VT_FOR_EACH (profile, &explanation->profiles) {
+        const struct vt_process *process = &profile->recording->process;
+        if (profile->run->files.count == 1 && profile->recording->devices.count == 1)
+            continue;
+        vt_append(&list, "%s", list ? ", " : "");
+        if (profile->run->files.count > 1 && (process->rank != VT_NULL || process->pid != VT_NULL))
+            vt_append(&list, "%s %" PRId64 " on ", process->rank != VT_NULL ? "rank" : "pid",
+                      process->rank != VT_NULL ? process->rank : process->pid);
+        vt_append(&list, "GPU %d %s", profile->device->id, profile->where);
+    }
+    if (list)
+        *VT_PUSH(&explanation->notes) =
+            vt_format("Of several processes or GPUs, the one that ran out of memory or else took "
+                      "most stands for its run: %s.",
+                      list);
+}
+
 void vt_explanation_add_notes(struct vt_explanation *explanation)
 {
     VT_FOR_EACH (profile, &explanation->profiles)
@@ -132,6 +148,7 @@ void vt_explanation_add_notes(struct vt_explanation *explanation)
                 vt_capitalize(vt_format("%s: %s", profile->name, profile->failure->text));
     add_spike(explanation);
     add_timing(explanation);
+    add_choice_of_process(explanation);
     for (size_t i = 0; i < VT_COUNT(caveats); i++)
         add_caveat(explanation, i);
 }

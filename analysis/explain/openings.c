@@ -113,7 +113,8 @@ static void note_survivors(struct tracer *tracer, const struct vt_state *state,
         VT_AUTO_FREE char *pins = vt_pins_describe(state, cached);
         opening->flushes = flushes_between(tracer, opening->block.end_ns, state->time_ns);
         free(opening->survival);
-        opening->survival = vt_format("outlived %s, pinned by %s", flush, pins);
+        opening->survival =
+            vt_format("The new segment later outlived %s, pinned by %s.", flush, pins);
     }
 }
 
@@ -223,8 +224,8 @@ char *vt_opening_when(const struct vt_opening *opening)
 
 char *vt_opening_reason(const struct vt_opening *opening)
 {
-    char *text = vt_strdup(opening->miss.text);
+    char *text = opening->miss.text ? vt_capitalize(vt_format("%s.", opening->miss.text)) : NULL;
     if (opening->survival)
-        vt_append(&text, "%s%s", text ? "; it " : "", opening->survival);
+        vt_append(&text, "%s%s", text ? " " : "", opening->survival);
     return text;
 }

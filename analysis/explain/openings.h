@@ -33,7 +33,8 @@ void vt_openings_deinit(struct vt_openings *openings);
 
 /* "step 1 backward". The caller frees it. */
 char *vt_opening_when(const struct vt_opening *opening);
-/* Why the request needed a new segment and why that stayed, as one clause. The caller frees it. */
+/* Why the request needed a new segment and why that stayed, in sentences; NULL if not known. The
+ * caller frees it. */
 char *vt_opening_reason(const struct vt_opening *opening);
 
 /* The cause of a segment. `block` gets the request, or zeroes. */

@@ -2,6 +2,7 @@
 #ifndef VT_EXPLAIN_PROFILE_H
 #define VT_EXPLAIN_PROFILE_H
 
+#include "analysis/explain/demand.h"
 #include "analysis/explain/metrics.h"
 #include "analysis/explain/openings.h"
 #include "analysis/findings/findings.h"
@@ -9,17 +10,14 @@
 
 struct vt_profile {
     const struct vt_run *run;       /* borrowed */
-    struct vt_recording *recording; /* the process that stands for the run */
+    struct vt_recording *recording; /* the process that ran out of memory, else the largest */
     const struct vt_device *device;
-    char *name;  /* "batch 64", or "run before" where the batch size does not tell runs apart */
-    char *where; /* "at batch 64" or "in run before" */
+    char *name;  /* "batch 64", or "'before'" where the batch size does not tell runs apart */
+    char *where; /* "at batch 64" or "in 'before'" */
     enum { VT_NAMED_BY_BATCH, VT_NAMED_BY_FILE, VT_NAMED_BY_NUMBER } naming;
     struct vt_measure measures[VT_METRIC_COUNT];
     struct vt_openings openings;
-    int64_t steady_allocated; /* the peak of the last whole step, unless that was start-up */
-    /* Sums the sizes that tensors asked for in the last step. Runs that agree on it did the same
-     * work. */
-    uint64_t tensor_demand;
+    struct vt_demand demand;
     struct vt_findings findings;      /* only for a run in which a request failed */
     const struct vt_finding *failure; /* the one that ended the run, or NULL */
 };

@@ -8,6 +8,8 @@
 #define LEAST_BYTES (8 * VT_MIB)
 #define LEAST_SHARE 100
 
+#define SETTINGS_NAMED 3
+
 /* What people watch, in that order. */
 static const enum vt_metric preferred[] = {VT_METRIC_STEADY_RESERVED, VT_METRIC_PEAK_RESERVED,
                                            VT_METRIC_PEAK_ALLOCATED, VT_METRIC_PEAK_DRIVER,
@@ -67,9 +69,13 @@ static bool batch_rises(const struct vt_comparison *comparison)
 static bool only_plans_differ(const struct vt_comparison *comparison)
 {
     const struct vt_profile *from = comparison->from, *to = comparison->to;
-    return comparison->changes.settings.count == 0 && comparison->changes.plans.count > 0 &&
-           from->recording->searches.count > 0 && to->recording->searches.count > 0 &&
-           from->tensor_demand == to->tensor_demand && !batch_rises(comparison);
+    /* A snapshot does not name plans, but its workspaces show that they differ. */
+    bool other_plans = from->recording->process.from_snapshot
+                           ? from->demand.workspaces != to->demand.workspaces
+                           : comparison->changes.plans.count > 0;
+    return comparison->changes.settings.count == 0 && other_plans && from->demand.searched &&
+           to->demand.searched && from->demand.tensors == to->demand.tensors &&
+           !batch_rises(comparison);
 }
 
 static enum vt_verdict classify(struct vt_comparison *comparison)
@@ -136,13 +142,13 @@ static void append_excess(char **text, const struct vt_comparison *comparison)
 /* Compares what the runs need once they have started up, where that is known. */
 static void append_need(char **text, const struct vt_comparison *comparison)
 {
-    int64_t more = comparison->heavier->steady_allocated;
-    int64_t less = comparison->lighter->steady_allocated;
+    int64_t more = comparison->heavier->demand.peak;
+    int64_t less = comparison->lighter->demand.peak;
     if ((more == VT_NULL || less == VT_NULL) && comparison->metric != VT_METRIC_PEAK_ALLOCATED) {
         more = comparison->heavier->measures[VT_METRIC_PEAK_ALLOCATED].bytes;
         less = comparison->lighter->measures[VT_METRIC_PEAK_ALLOCATED].bytes;
     }
-    if (more != VT_NULL && less != VT_NULL && less - more >= VT_MIB)
+    if (more != VT_NULL && less != VT_NULL && less - more >= vt_max(less / LEAST_SHARE, VT_MIB))
         vt_append(text, ", although it needs %s less", vt_size(less - more).text);
 }
 
@@ -152,7 +158,7 @@ static void append_cause(char **text, const struct vt_comparison *comparison)
     const struct vt_measure *more = &comparison->heavier->measures[comparison->metric];
     const struct vt_measure *less = &comparison->lighter->measures[comparison->metric];
     bool whole = more->parts[cause] - less->parts[cause] >= excess(comparison);
-    vt_append(text, " %s is %s%s", whole ? "The extra" : "The largest part of that",
+    vt_append(text, " %s is %s%s", whole ? "The extra" : "The largest part of the extra",
               comparison->groups.list.count ? "cache opened for " : "", vt_cause_noun(cause));
     if (cause != VT_CAUSE_TENSORS && more->parts[VT_CAUSE_TENSORS] > 0 &&
         more->parts[VT_CAUSE_TENSORS] <= less->parts[VT_CAUSE_TENSORS])
@@ -166,10 +172,26 @@ static void append_cause(char **text, const struct vt_comparison *comparison)
 static void append_settings(char **text, const struct vt_comparison *comparison)
 {
     size_t count = comparison->changes.settings.count;
-    if (count == 1)
-        vt_append(text, " The runs also differ in %s.", comparison->changes.settings.items[0].name);
-    else if (count > 1)
-        vt_append(text, " The runs also differ in %zu settings.", count);
+    for (size_t i = 0; i < count && count <= SETTINGS_NAMED; i++)
+        vt_append(text, "%s%s%s",
+                  i == 0          ? " The runs differ in "
+                  : i + 1 < count ? ", "
+                                  : " and ",
+                  comparison->changes.settings.items[i].name, i + 1 < count ? "" : ".");
+    if (count > SETTINGS_NAMED)
+        vt_append(text, " The runs differ in %zu settings.", count);
+}
+
+static void append_noise(char **text, const struct vt_run_changes *changes)
+{
+    if (changes->plans.count > 0)
+        vt_append(text,
+                  ", only because cuDNN's timed search chose other plans for %zu of %" PRId64
+                  " operations.",
+                  changes->plans.count, changes->shared_operations);
+    else
+        vt_append(text, ", probably only because cuDNN's timed search chose other plans.");
+    vt_append(text, " Settings and tensors are the same, so a rerun may go either way.");
 }
 
 static void append_cut_short(char **text, const struct vt_profile *profile,
@@ -204,6 +226,7 @@ char *vt_verdict_describe(const struct vt_comparison *comparison)
         break;
     case VT_VERDICT_SAME:
         vt_append(&text, "%s and %s take the same memory.", from->name, to->name);
+        append_settings(&text, comparison);
         break;
     case VT_VERDICT_GROWTH:
         return vt_growth_describe(from, to, comparison->metric);
@@ -213,18 +236,15 @@ char *vt_verdict_describe(const struct vt_comparison *comparison)
         break;
     case VT_VERDICT_SEARCH_NOISE:
         append_excess(&text, comparison);
-        vt_append(&text,
-                  ", only because cuDNN's timed search chose other plans for %zu of %" PRId64
-                  " operations. Settings and tensors are the same, so a rerun may go either way.",
-                  comparison->changes.plans.count, comparison->changes.shared_operations);
+        append_noise(&text, &comparison->changes);
         break;
     case VT_VERDICT_DIFFERENT:
     case VT_VERDICT_INVERSION:
         append_excess(&text, comparison);
         append_need(&text, comparison);
         vt_append(&text, ".");
-        append_cause(&text, comparison);
         append_settings(&text, comparison);
+        append_cause(&text, comparison);
         break;
     }
     return vt_capitalize(text);

@@ -114,8 +114,8 @@ static void print_figures(FILE *out, const struct vt_comparison *comparison)
             add_causes(&table, comparison);
         if (metric == VT_METRIC_PEAK_ALLOCATED &&
             (vt_profile_spike(more) || vt_profile_spike(less)))
-            add_row(&table, 0, "peak allocated in steady steps", more->steady_allocated,
-                    less->steady_allocated);
+            add_row(&table, 0, "peak allocated in steady steps", more->demand.peak,
+                    less->demand.peak);
     }
     fputc('\n', out);
     vt_table_print(&table, out);
@@ -128,7 +128,7 @@ static void print_opening(FILE *out, const struct vt_opening *opening, enum vt_m
     vt_paragraph(out, VT_PLAIN, 2, "%s, %s: %s", vt_size(vt_opening_bytes(opening, metric)).text,
                  when, opening->request);
     if (reason)
-        vt_paragraph(out, VT_DIM, 6, "%s.", vt_capitalize(reason));
+        vt_paragraph(out, VT_DIM, 6, "%s", reason);
 }
 
 static void print_group(FILE *out, const struct vt_group *group, enum vt_metric metric)

@@ -68,7 +68,7 @@ static void write_run(struct vt_json *json, const struct vt_profile *profile, bo
     vt_json_int(json, "batch_size", vt_profile_batch(profile));
     for (enum vt_metric metric = 0; metric < VT_METRIC_COUNT; metric++)
         vt_json_int(json, vt_metric_key(metric), profile->measures[metric].bytes);
-    vt_json_int(json, "steady_allocated", profile->steady_allocated);
+    vt_json_int(json, "steady_allocated", profile->demand.peak);
     write_parts(json, profile);
     vt_json_begin_array(json, "segments");
     for (size_t i = 0; !brief && i < profile->openings.list.count; i++)

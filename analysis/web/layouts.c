@@ -81,8 +81,8 @@ static void set_origin(struct builder *builder, struct item *item, uint32_t site
 
 static void show_block(struct builder *builder, const struct vt_block *block, bool waiting)
 {
-    uint64_t key = vt_hash_mix(vt_hash_mix(block->address, block->bytes), block->site_id);
-    struct item *item = show(builder, vt_hash_mix(key, block->role * 2 + waiting));
+    const int64_t looks[] = {block->address, block->bytes, block->site_id, block->role, waiting};
+    struct item *item = show(builder, vt_hash_bytes(0, looks, sizeof looks));
     if (!item)
         return;
     *item = (struct item){waiting ? SHAPE_WAITING_BLOCK : SHAPE_BLOCK, block->address, block->bytes,

@@ -36,7 +36,7 @@ function openingItem(segment, metric) {
   const when = [segment.step === null ? "outside any step" : `step ${segment.step}`, segment.phase].filter(Boolean).join(" ");
   return el("li", {},
     el("div", {}, el("b", {}, size(metric === "steady_reserved" ? segment.steady_bytes : segment.peak_bytes)), muted(when)),
-    el("div", {}, el("span", {}, segment.request), segment.text && muted(`${capitalize(segment.text)}.`)));
+    el("div", {}, el("span", {}, segment.request), segment.text && muted(segment.text)));
 }
 
 function groupEvidence({ text, from, to }, metric) {

@@ -1,0 +1,55 @@
+#include "analysis/explain/demand.h"
+
+#include <string.h>
+
+#include "analysis/explain/causes.h"
+#include "analysis/recording/query.h"
+#include "analysis/snapshot/import.h"
+
+static bool has_name(const struct vt_recording *recording, const char *wanted)
+{
+    VT_FOR_EACH (name, &recording->names)
+        if (*name && strcmp(*name, wanted) == 0)
+            return true;
+    return false;
+}
+
+/* Tells in `searched` whether the span holds a trial buffer. */
+static struct vt_error *sum_requests(struct vt_demand *demand, const struct vt_recording *recording,
+                                     int device, const struct vt_step *span, bool *searched)
+{
+    struct vt_query query;
+    vt_query_begin(&query, recording,
+                   "SELECT coalesce(requested, bytes), role_id, site_id FROM block "
+                   "WHERE start_ns BETWEEN ?1 AND ?2 AND device = ?3");
+    vt_query_bind(&query, 1, span->start_ns);
+    vt_query_bind(&query, 2, span->end_ns);
+    vt_query_bind(&query, 3, device);
+    while (vt_query_next(&query)) {
+        struct vt_block block = {.role = vt_query_int(&query, 1, 0, VT_ROLE_COUNT - 1),
+                                 .site_id = vt_query_id(&query, 2, recording->sites.count)};
+        enum vt_cause cause = vt_block_cause(recording, &block);
+        *searched |= cause == VT_CAUSE_BENCHMARK_TRIAL || cause == VT_CAUSE_LIKELY_TRIAL;
+        *(cause == VT_CAUSE_TENSORS ? &demand->tensors : &demand->workspaces) +=
+            (uint64_t)vt_query_size(&query, 0);
+    }
+    return vt_query_end(&query);
+}
+
+struct vt_error *vt_demand_read(struct vt_demand *demand, const struct vt_recording *recording,
+                                const struct vt_device *device)
+{
+    *demand = (struct vt_demand){
+        .used_cudnn =
+            recording->operations.count > 1 || has_name(recording, VT_INFERRED_CUDNN_WORKSPACE),
+        .searched = recording->searches.count > 0 || has_name(recording, VT_INFERRED_CUDNN_TRIAL),
+    };
+    size_t steps = device->steps.count;
+    const struct vt_step *last =
+        steps ? &device->steps.items[steps - 1] : &(struct vt_step){.end_ns = VT_MAX_TIME};
+    bool searched_last = false;
+    VT_TRY(sum_requests(demand, recording, device->id, last, &searched_last));
+    /* The first step holds the set-up. */
+    demand->peak = steps < 2 || searched_last ? VT_NULL : last->peak_allocated;
+    return NULL;
+}
