@@ -46,6 +46,12 @@ void vt_comparison_init(struct vt_comparison *comparison, const struct vt_profil
                         const struct vt_profile *to);
 void vt_comparison_deinit(struct vt_comparison *comparison);
 
+static inline bool vt_comparison_batch_rises(const struct vt_comparison *comparison)
+{
+    int64_t from = vt_profile_batch(comparison->from);
+    return from != VT_NULL && vt_profile_batch(comparison->to) > from;
+}
+
 /* Whether the difference calls for evidence: segments and plans. */
 static inline bool vt_comparison_has_story(const struct vt_comparison *comparison)
 {

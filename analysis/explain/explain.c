@@ -55,14 +55,44 @@ static char *describe_growth(const struct vt_explanation *explanation)
     return vt_growth_describe(first, last->to, last->metric);
 }
 
+/* An incomplete pair that leads has named its own failures. */
 static void append_failures(char **text, const struct vt_explanation *explanation)
 {
+    const struct vt_comparison *lead = explanation->lead;
+    bool named = lead && lead->verdict == VT_VERDICT_INCOMPLETE;
     VT_AUTO_FREE char *names = NULL;
     VT_FOR_EACH (profile, &explanation->profiles)
-        if (profile->failure)
+        if (profile->failure && (!named || (profile != lead->from && profile != lead->to)))
             vt_append(&names, "%s%s", names ? ", " : "", profile->name);
     if (names)
-        vt_append(text, "%s%s ran out of memory.", *text ? " " : "", vt_capitalize(names));
+        vt_append(text, " %s ran out of memory%s.", vt_capitalize(names),
+                  named && (lead->from->failure || lead->to->failure) ? " too" : "");
+}
+
+static int64_t failed_requests(const struct vt_profile *profile)
+{
+    int64_t count = 0;
+    VT_FOR_EACH (event, &profile->recording->allocator_events)
+        count += event->kind == VT_ALLOCATOR_OOM && event->device == profile->device->id;
+    return count;
+}
+
+static void append_larger_fit(char **text, const struct vt_explanation *explanation)
+{
+    VT_FOR_EACH (comparison, &explanation->comparisons) {
+        const struct vt_profile *larger = comparison->to;
+        if (!comparison->from->failure || larger->failure || !larger->recording->process.finished ||
+            !vt_comparison_batch_rises(comparison) || comparison->changes.settings.count > 0)
+            continue;
+        vt_append(text, " Yet the larger %s fits", larger->name);
+        if (failed_requests(larger) > 0)
+            vt_append(text,
+                      ": it went on after %s of its own requests failed, as PyTorch does by taking "
+                      "a leaner cuDNN plan",
+                      vt_number(failed_requests(larger)).text);
+        vt_append(text, ".");
+        return;
+    }
 }
 
 static char *compose_answer(const struct vt_explanation *explanation)
@@ -81,8 +111,8 @@ static char *compose_answer(const struct vt_explanation *explanation)
     size_t inversions = count_verdicts(explanation, VT_VERDICT_INVERSION);
     if (inversions > 1)
         vt_append(&text, " Memory falls as the batch grows in %zu places.", inversions);
-    if (!lead || lead->verdict != VT_VERDICT_INCOMPLETE)
-        append_failures(&text, explanation);
+    append_failures(&text, explanation);
+    append_larger_fit(&text, explanation);
     return text;
 }
 

@@ -60,12 +60,6 @@ static bool is_cut_short(const struct vt_profile *profile, const struct vt_profi
             profile->device->steps.count < other->device->steps.count);
 }
 
-static bool batch_rises(const struct vt_comparison *comparison)
-{
-    int64_t from = vt_profile_batch(comparison->from);
-    return from != VT_NULL && vt_profile_batch(comparison->to) > from;
-}
-
 static bool only_plans_differ(const struct vt_comparison *comparison)
 {
     const struct vt_profile *from = comparison->from, *to = comparison->to;
@@ -75,7 +69,7 @@ static bool only_plans_differ(const struct vt_comparison *comparison)
                            : comparison->changes.plans.count > 0;
     return comparison->changes.settings.count == 0 && other_plans && from->demand.searched &&
            to->demand.searched && from->demand.tensors == to->demand.tensors &&
-           !batch_rises(comparison);
+           !vt_comparison_batch_rises(comparison);
 }
 
 static enum vt_verdict classify(struct vt_comparison *comparison)
@@ -87,14 +81,14 @@ static enum vt_verdict classify(struct vt_comparison *comparison)
         return VT_VERDICT_INCOMPLETE;
     for (enum vt_metric metric = 0; metric < VT_METRIC_COUNT; metric++)
         comparison->differences[metric].inverted =
-            batch_rises(comparison) && falls(comparison, metric);
-    if (batch_rises(comparison) && pick_metric(comparison, falls))
+            vt_comparison_batch_rises(comparison) && falls(comparison, metric);
+    if (vt_comparison_batch_rises(comparison) && pick_metric(comparison, falls))
         return VT_VERDICT_INVERSION;
     if (!pick_metric(comparison, matters))
         return VT_VERDICT_SAME;
     if (only_plans_differ(comparison))
         return VT_VERDICT_SEARCH_NOISE;
-    return batch_rises(comparison) && comparison->changes.settings.count == 0
+    return vt_comparison_batch_rises(comparison) && comparison->changes.settings.count == 0
                ? VT_VERDICT_GROWTH
                : VT_VERDICT_DIFFERENT;
 }

@@ -157,7 +157,7 @@ function followWidth(node, draw) {
 /** A vertical axis of bytes from 0 to at least `most`: its grid, and the y of any size. */
 function sizeAxis(most, left, right, top, bottom) {
   const unit = most < 4 * MIB ? KIB : MIB;
-  const step = roundStep(Math.max(most / unit, 5) / 5) * unit;
+  const step = roundStep(Math.max(most / unit, 7) / 7) * unit;
   const limit = Math.max(most * 1.04, step);
   const y = (bytes) => Math.round(bottom - ((bottom - top) * bytes) / limit);
   const grid = [];

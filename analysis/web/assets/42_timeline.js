@@ -6,7 +6,7 @@ class Timeline {
   /** `onChoose` gets each point that is chosen. */
   constructor(view, onChoose) {
     Object.assign(this, { view, onChoose });
-    this.scale = new Scale(view, false);
+    this.scale = new Scale(view, true);
     this.node = el("div", {
       id: "plot", class: "chart", tabindex: 0, role: "slider", "aria-label": "Moment of the run",
       "aria-valuemin": 0, "aria-valuemax": view.points.length - 1,
@@ -27,10 +27,10 @@ class Timeline {
   }
 
   elements() {
-    const axes = [[false, "Time"], [true, "Events"]];
+    const axes = [[true, "By event"], [false, "By time"]];
     return [
       head(el("h2", {}, "Memory over time"),
-        choice("Horizontal axis", axes, false, (byEvents) => this.setAxis(byEvents)),
+        choice("Horizontal axis", axes, this.scale.byEvents, (byEvents) => this.setAxis(byEvents)),
         el("div", { class: "choice" },
           button("−", () => this.zoom(2), { "aria-label": "Zoom out" }),
           button("+", () => this.zoom(0.5), { "aria-label": "Zoom in" }),
@@ -38,7 +38,8 @@ class Timeline {
       legend([...this.view.kinds].reverse(), markerLegend(this.view)),
       this.node,
       this.overview,
-      hint(this.range, " Click to choose a moment, drag to zoom. Keys: ← → move, Page Up and Page Down go to markers, + − zoom, 0 shows all."),
+      hint(this.range, " Click to choose a moment, drag to zoom.",
+        el("span", { class: "keys" }, " Keys: ← → move, Page Up and Down go to markers, + − zoom, 0 shows all.")),
     ];
   }
 
@@ -50,7 +51,8 @@ class Timeline {
     this.plot.showCursor(this.point);
     const [first, last] = [scale.time(scale.low), scale.time(scale.high)];
     const resolution = Math.max((last - first) / 100, 1);
-    this.range.textContent = `Showing ${clock(first, resolution)} to ${clock(last, resolution)}.`;
+    this.range.textContent = `Showing ${clock(first, resolution)} to ${clock(last, resolution)}` +
+      (scale.byEvents ? ", with busy stretches widened." : ".");
   }
 
   choose(point) {

@@ -8,8 +8,8 @@ const METRICS = {
   peak_process: "nvidia-smi peak",
 };
 
-const SWEEP = { left: 54, top: 50, bottom: 290, leastBand: 64, widestBar: 110 };
-const STATUSES = { out_of_memory: "out of memory", unfinished: "unfinished" };
+const SWEEP = { left: 54, top: 50, bottom: 290, leastBand: 44, widestBar: 110 };
+const STATUSES = { out_of_memory: ["out of memory", "OOM"], unfinished: ["unfinished", "cut"] };
 
 class SweepChart {
   /** `onRun` gets the run whose bar is pressed. */
@@ -66,7 +66,8 @@ class SweepChart {
       return svg("rect", { class: `fill k-${kind}`, x: x - this.barWidth / 2, width: this.barWidth, y: this.y(top), height: bottom - this.y(top) });
     });
     const label = (y, text, tone) => svg("text", { x, y, class: tone, "text-anchor": "middle" }, text);
-    const fitted = (text) => (text.length * 6.5 > this.band ? `…${text.slice(2 - this.band / 6.5)}` : text);
+    const room = Math.floor(this.band / 7);
+    const name = [run.name, run.name.replace(/^batch /, ""), `…${run.name.slice(1 - room)}`].find((text) => text.length <= room);
     return svg("g", {
       class: `sweep-bar ${run.status === "out_of_memory" ? "cut" : ""}`, tabindex: 0, role: "button",
       "aria-label": `${run.name}: ${size(total)}`,
@@ -76,8 +77,8 @@ class SweepChart {
     },
       pieces,
       label(this.y(total ?? 0) - 7, total === null ? "unknown" : mib(total), "strong halo"),
-      label(SWEEP.bottom + 19, fitted(run.name), "strong"),
-      run.status in STATUSES && label(SWEEP.bottom + 34, STATUSES[run.status], "alert"));
+      label(SWEEP.bottom + 19, name, "strong"),
+      run.status in STATUSES && label(SWEEP.bottom + 34, STATUSES[run.status][room < 13 ? 1 : 0], "alert"));
   }
 
   /** An arrow from the top of the smaller batch down to the larger one. */
