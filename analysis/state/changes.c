@@ -20,7 +20,7 @@ static uint32_t intern_posting(struct vt_changes *changes, uint64_t key, int cat
     int64_t *id = vt_map_at(&changes->posting_ids, key);
     if (*id)
         return (uint32_t)*id - 1;
-    struct vt_posting posting = {.category = category, .is_block = owner && origin};
+    struct vt_posting posting = {.category = category};
     for (int by = 0; origin && by < VT_BY_LIBRARY; by++)
         posting.names[by] =
             intern_name(changes, by, vt_origin_name(changes->recording, *origin, by, NULL));
@@ -41,26 +41,44 @@ static uint64_t key_of(enum key_kind kind, uint32_t id, uint32_t other_id, enum 
 static uint32_t block_posting(struct vt_changes *changes, const struct vt_block *block)
 {
     struct vt_origin origin = {.site_id = block->site_id, .role = block->role};
-    return intern_posting(changes, key_of(KEY_BLOCK, block->site_id, 0, block->role),
-                          vt_role_category(block->role), vt_role_owner(block->role), &origin);
+    uint32_t id =
+        intern_posting(changes, key_of(KEY_BLOCK, block->site_id, 0, block->role),
+                       vt_role_category(block->role), vt_role_owner(block->role), &origin);
+    changes->postings.items[id].is_block = true;
+    return id;
 }
 
-static uint32_t account_posting(struct vt_changes *changes, uint32_t account_id)
+/* `origin` is NULL for bytes that count for no line, module, operator or role. */
+static uint32_t account_posting(struct vt_changes *changes, uint32_t account_id,
+                                const struct vt_origin *origin)
 {
+    uint64_t key = key_of(KEY_ACCOUNT, account_id, 0, 0);
+    if (origin)
+        key = vt_hash_mix(
+            key, key_of(KEY_ORIGIN, origin->site_id, origin->native_stack_id, origin->role));
+    const int64_t *known = vt_map_find(&changes->posting_ids, key);
+    if (known)
+        return (uint32_t)*known - 1;
     const struct vt_account *account = &changes->recording->accounts.items[account_id];
     enum vt_category category = vt_account_category(account);
     bool counts = category != VT_CATEGORY_UNATTRIBUTED;
-    return intern_posting(changes, key_of(KEY_ACCOUNT, account_id, 0, 0),
-                          counts ? (int)category : VT_NO_CATEGORY, counts ? account->owner : NULL,
-                          NULL);
+    return intern_posting(changes, key, counts ? (int)category : VT_NO_CATEGORY,
+                          counts ? account->owner : NULL, origin);
+}
+
+static void add(struct vt_lane *lane, int64_t time_ns, int64_t bytes, uint32_t posting)
+{
+    size_t count = lane->list.count;
+    lane->unsorted |= count > 0 && time_ns < lane->list.items[count - 1].time_ns;
+    *VT_PUSH(&lane->list) = (struct vt_change){time_ns, bytes, posting, (uint32_t)count};
 }
 
 static void add_life(struct vt_changes *changes, const struct vt_allocation *allocation,
                      int64_t bytes, uint32_t posting)
 {
-    *VT_PUSH(&changes->others) = (struct vt_change){allocation->start_ns, bytes, posting};
+    add(&changes->lanes[VT_LANE_TAKEN], allocation->start_ns, bytes, posting);
     if (allocation->end_ns != VT_NULL)
-        *VT_PUSH(&changes->others) = (struct vt_change){allocation->end_ns, -bytes, posting};
+        add(&changes->lanes[VT_LANE_FREED], allocation->end_ns, -bytes, posting);
 }
 
 static struct vt_error *read_allocations(struct vt_changes *changes)
@@ -68,14 +86,14 @@ static struct vt_error *read_allocations(struct vt_changes *changes)
     struct vt_query query;
     vt_allocation_rows_begin(&query, changes->recording, changes->device->id, "TRUE");
     for (struct vt_allocation row; vt_allocation_rows_next(&query, &row);) {
-        if (row.charged > 0)
-            add_life(changes, &row, row.charged, account_posting(changes, row.account_id));
-        if (vt_device_has_blocks(changes->device) || !vt_allocation_is_own(row.kind))
-            continue;
         struct vt_origin origin = vt_origin_of_allocation(changes->recording, &row);
-        uint64_t key = key_of(KEY_ORIGIN, origin.site_id, origin.native_stack_id, origin.role);
-        add_life(changes, &row, row.bytes,
-                 intern_posting(changes, key, VT_NO_CATEGORY, NULL, &origin));
+        bool has_holder = !vt_device_has_blocks(changes->device) && vt_allocation_is_own(row.kind);
+        bool is_whole = has_holder && row.charged == row.bytes;
+        if (row.charged > 0)
+            add_life(changes, &row, row.charged,
+                     account_posting(changes, row.account_id, is_whole ? &origin : NULL));
+        if (has_holder && !is_whole)
+            add_life(changes, &row, row.bytes, account_posting(changes, 0, &origin));
     }
     return vt_query_end(&query);
 }
@@ -88,10 +106,9 @@ static struct vt_error *read_ledger_changes(struct vt_changes *changes)
                    "SELECT time_ns, bytes, account_id FROM ledger_change WHERE device = ?1");
     vt_query_bind(&query, 1, changes->device->id);
     while (vt_query_next(&query)) {
-        struct vt_change change = {
-            vt_query_time(&query, 0), vt_query_change(&query, 1),
-            account_posting(changes, vt_query_id(&query, 2, recording->accounts.count))};
-        *VT_PUSH(&changes->others) = change;
+        uint32_t account_id = vt_query_id(&query, 2, recording->accounts.count);
+        add(&changes->lanes[VT_LANE_CHANGED], vt_query_time(&query, 0), vt_query_change(&query, 1),
+            account_posting(changes, account_id, NULL));
     }
     return vt_query_end(&query);
 }
@@ -101,14 +118,12 @@ static struct vt_error *read_samples(struct vt_changes *changes)
     uint32_t posting =
         intern_posting(changes, key_of(KEY_PROCESS, 0, 0, 0), VT_PROCESS_FIGURE, NULL, NULL);
     struct vt_query query;
-    /* Of the samples that share a time, only the last counts. */
     vt_query_begin(&query, changes->recording,
-                   "SELECT time_ns, bytes, max(rowid) FROM process_sample WHERE device = ?1 "
-                   "GROUP BY time_ns");
+                   "SELECT time_ns, bytes FROM process_sample WHERE device = ?1 ORDER BY rowid");
     vt_query_bind(&query, 1, changes->device->id);
     while (vt_query_next(&query))
-        *VT_PUSH(&changes->others) =
-            (struct vt_change){vt_query_time(&query, 0), vt_query_size_or_null(&query, 1), posting};
+        add(&changes->lanes[VT_LANE_SAMPLED], vt_query_time(&query, 0),
+            vt_query_size_or_null(&query, 1), posting);
     return vt_query_end(&query);
 }
 
@@ -118,8 +133,9 @@ static struct vt_error *count_changes(struct vt_changes *changes)
     struct vt_query query;
     vt_query_begin(&query, changes->recording, "SELECT count(*) FROM block");
     int64_t blocks = vt_query_next(&query) ? vt_query_size(&query, 0) : 0;
-    changes->count =
-        2 * (blocks + (int64_t)changes->recording->segments.count) + (int64_t)changes->others.count;
+    changes->count = 2 * (blocks + (int64_t)changes->recording->segments.count);
+    for (int i = 0; i < VT_LANE_COUNT; i++)
+        changes->count += (int64_t)changes->lanes[i].list.count;
     return vt_query_end(&query);
 }
 
@@ -146,7 +162,8 @@ static struct vt_error *read_event(struct vt_changes *changes)
 static int by_time(const void *left, const void *right)
 {
     const struct vt_change *a = left, *b = right;
-    return vt_compare(a->time_ns, b->time_ns);
+    return a->time_ns != b->time_ns ? vt_compare(a->time_ns, b->time_ns)
+                                    : vt_compare(a->order, b->order);
 }
 
 struct vt_error *vt_changes_init(struct vt_changes *changes, const struct vt_recording *recording,
@@ -159,7 +176,10 @@ struct vt_error *vt_changes_init(struct vt_changes *changes, const struct vt_rec
     VT_TRY(read_allocations(changes));
     VT_TRY(read_ledger_changes(changes));
     VT_TRY(read_samples(changes));
-    VT_SORT(&changes->others, by_time);
+    for (int i = 0; i < VT_LANE_COUNT; i++) {
+        if (changes->lanes[i].unsorted)
+            VT_SORT(&changes->lanes[i].list, by_time);
+    }
     VT_TRY(count_changes(changes));
     VT_TRY(vt_events_create(recording, device->id, &changes->events));
     return read_event(changes);
@@ -171,7 +191,8 @@ void vt_changes_deinit(struct vt_changes *changes)
         free(name->text);
     free(changes->names.items);
     free(changes->postings.items);
-    free(changes->others.items);
+    for (int i = 0; i < VT_LANE_COUNT; i++)
+        free(changes->lanes[i].list.items);
     vt_map_deinit(&changes->posting_ids);
     vt_map_deinit(&changes->name_ids);
     if (changes->events)
@@ -181,13 +202,18 @@ void vt_changes_deinit(struct vt_changes *changes)
 struct vt_error *vt_changes_next(struct vt_changes *changes, struct vt_change *change)
 {
     *change = changes->next_event;
-    if (changes->next_other < changes->others.count) {
-        const struct vt_change *other = &changes->others.items[changes->next_other];
-        if (change->time_ns == VT_NULL || other->time_ns <= change->time_ns) {
-            *change = *other;
-            changes->next_other++;
-            return NULL;
+    struct vt_lane *earliest = NULL;
+    for (struct vt_lane *lane = changes->lanes; lane < changes->lanes + VT_LANE_COUNT; lane++) {
+        if (lane->next < lane->list.count &&
+            (change->time_ns == VT_NULL ||
+             lane->list.items[lane->next].time_ns <= change->time_ns)) {
+            *change = lane->list.items[lane->next];
+            earliest = lane;
         }
+    }
+    if (earliest) {
+        earliest->next++;
+        return NULL;
     }
     return change->time_ns == VT_NULL ? NULL : read_event(changes);
 }

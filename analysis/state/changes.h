@@ -27,6 +27,17 @@ struct vt_change {
     int64_t time_ns; /* VT_NULL after the last */
     int64_t bytes;   /* the difference; for the process figure its new value, or VT_NULL */
     uint32_t posting;
+    uint32_t order; /* of reading; it settles ties in time */
+};
+
+/* Changes other than the allocator's are kept apart by source, because each source is mostly in
+ * time order already. */
+enum { VT_LANE_TAKEN, VT_LANE_FREED, VT_LANE_CHANGED, VT_LANE_SAMPLED, VT_LANE_COUNT };
+
+struct vt_lane {
+    VT_ARRAY(struct vt_change) list;
+    size_t next;
+    bool unsorted;
 };
 
 struct vt_changes {
@@ -39,8 +50,7 @@ struct vt_changes {
     struct vt_map posting_ids, name_ids;
     struct vt_events *events;
     struct vt_change next_event;
-    VT_ARRAY(struct vt_change) others; /* all but the allocator's, in time order */
-    size_t next_other;
+    struct vt_lane lanes[VT_LANE_COUNT];
 };
 
 struct vt_error *vt_changes_init(struct vt_changes *changes, const struct vt_recording *recording,

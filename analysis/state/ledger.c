@@ -174,8 +174,9 @@ static struct vt_error *read_process(struct vt_ledger *ledger, const struct vt_s
 {
     struct vt_query query;
     vt_query_begin(&query, state->recording,
-                   "SELECT bytes, method FROM process_sample WHERE device = ?1 AND time_ns <= ?2 "
-                   "ORDER BY time_ns DESC, rowid DESC LIMIT 1");
+                   "SELECT bytes, method FROM process_sample WHERE time_ns = (SELECT max(time_ns) "
+                   "FROM process_sample WHERE time_ns <= ?2 AND device = ?1) AND device = ?1 ORDER "
+                   "BY rowid DESC LIMIT 1");
     vt_query_bind(&query, 1, state->device->id);
     vt_query_bind(&query, 2, state->time_ns);
     if (vt_query_next(&query)) {
