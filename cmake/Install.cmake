@@ -1,5 +1,9 @@
 # What is installed, and the tarball and .deb that CPack makes of it. The program looks for the
 # plugin relative to itself, so an install works wherever it is moved.
+if(POLICY CMP0177)
+    cmake_policy(SET CMP0177 NEW)
+endif()
+
 set(bin bin)
 set(lib lib)
 set(prefix .)
