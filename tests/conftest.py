@@ -6,6 +6,7 @@ import itertools
 import json
 import lzma
 import os
+import re
 import shutil
 import sqlite3
 import subprocess
@@ -17,6 +18,7 @@ ROOT = Path(__file__).resolve().parent.parent
 FIXTURES = ROOT / "tests" / "fixtures"
 BUILD = Path(os.environ.get("VRAMTRACE_BUILD", ROOT / "build")).resolve()
 APPLICATION_ID = int.from_bytes(b"VRAM", "big")
+SANITIZER_REPORT = re.compile(r"SUMMARY: \w+Sanitizer|: runtime error: ")
 
 
 class Runner:
@@ -34,6 +36,8 @@ class Runner:
             encoding="utf-8",
             **{**defaults, **options},
         )
+        # A sanitizer's exit status, 1, is also that of a failed check.
+        assert not SANITIZER_REPORT.search(result.stderr or ""), (arguments, result.stderr)
         assert status in (None, result.returncode), (result.returncode, result.stderr)
         return result
 

@@ -40,8 +40,8 @@ VT_COMMAND(explain, 30) = {
                                       "vramtrace explain before after --html why.html", NULL},
     .options =
         (const struct vt_option[]){
-            {"html", 0, "FILE", "Also write one page that works offline."},
-            {"json", 0, NULL, "Print JSON, with every segment and every cause."},
+            {"html", 0, "FILE", "also write one page that works offline"},
+            {"json", 0, NULL, "print JSON, with every segment and every cause"},
             {0},
         },
     .min_operands = 1,

@@ -33,9 +33,9 @@ VT_COMMAND(export, 100) = {
     .options =
         (const struct vt_option[]){
             {"format", 0, "FORMAT", "perfetto, snapshot or folded"},
-            {"output", 'o', "FILE", "The file to write or replace; '-' for standard output"},
+            {"output", 'o', "FILE", "the file to write or replace; '-' for standard output"},
             {"at", 0, "MOMENT",
-             "The moment of folded stacks (default peak), or of a snapshot (default end)"},
+             "the moment of folded stacks (default peak), or of a snapshot (default end)"},
             {0},
         },
     .min_operands = 1,

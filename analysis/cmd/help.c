@@ -102,7 +102,7 @@ void vt_help_command(FILE *out, const struct vt_command *command)
         VT_AUTO_FREE char *synopsis = vt_option_synopsis(&command->options[i]);
         print_definition(out, synopsis, command->options[i].help);
     }
-    print_definition(out, "-h, --help", "Show this text.");
+    print_definition(out, "-h, --help", "show this text");
     int shown = 0;
     for (const struct vt_term *term = vt_terms; term->name; term++) {
         if (!uses_term(command, term->name))

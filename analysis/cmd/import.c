@@ -25,8 +25,8 @@ VT_COMMAND(import, 90) = {
                                       NULL},
     .options =
         (const struct vt_option[]){
-            {"output", 'o', "FILE.db", "The recording to create; it must not exist"},
-            {"batch", 0, "N", "The program's batch size, which a snapshot does not hold"},
+            {"output", 'o', "FILE.db", "the recording to create; it must not exist"},
+            {"batch", 0, "N", "the program's batch size, which a snapshot does not hold"},
             {0},
         },
     .min_operands = 1,

@@ -82,10 +82,8 @@ VT_COMMAND(sql, 85) = {
         },
     .options =
         (const struct vt_option[]){
-            {"csv", 0, NULL,
-             "Print CSV. Text that a spreadsheet would run as a formula gets a leading "
-             "apostrophe."},
-            {"json", 0, NULL, "Print a JSON array with one object for each row."},
+            {"csv", 0, NULL, "print CSV, with an apostrophe before text that would be a formula"},
+            {"json", 0, NULL, "print a JSON array with one object for each row"},
             {0},
         },
     .min_operands = 2,

@@ -38,8 +38,8 @@ VT_COMMAND(workspaces, 40) = {
                                       "vramtrace workspaces vramtrace-out/run-1 --all", NULL},
     .options =
         (const struct vt_option[]){
-            {"all", 0, NULL, "Show every operation and every plan, not only the largest."},
-            {"json", 0, NULL, "Print JSON, which is always complete."},
+            {"all", 0, NULL, "show every operation and every plan, not only the largest"},
+            {"json", 0, NULL, "print JSON, which is always complete"},
             {0},
         },
     .min_operands = 1,

@@ -13,7 +13,7 @@
 #define BUSY_TIMEOUT_MS 5000
 #define STEPS_PER_CHECK 10000
 /* Far above what a scan, sort or join needs for each byte of the file. */
-#define STEPS_PER_BYTE 100
+#define STEPS_PER_BYTE 25
 
 /* The files that SQLite may keep beside a database. */
 struct companions {
@@ -45,7 +45,7 @@ static int on_progress(void *context)
 {
     struct vt_file *file = context;
     file->work += STEPS_PER_CHECK;
-    return !file->unlimited && file->work > (file->bytes + VT_MIB) * STEPS_PER_BYTE;
+    return !file->unlimited && file->work > file->bytes * STEPS_PER_BYTE;
 }
 
 /* Replaces the connection. `parameters` is the query part of an SQLite URI. */

@@ -15,13 +15,18 @@ static struct vt_error *run_in_place(const struct vt_recording *recording, const
     return error;
 }
 
-static bool compiles_in_place(const struct vt_recording *recording, const char *query)
+/* Fails only for a statement that would write. */
+static struct vt_error *try_in_place(const struct vt_recording *recording, const char *query,
+                                     bool *compiles)
 {
     sqlite3_stmt *statement = NULL;
-    vt_error_destroy(vt_statement_prepare(recording->db, query, &statement));
-    bool compiles = statement != NULL;
+    struct vt_error *error = vt_statement_prepare(recording->db, query, &statement);
+    *compiles = !error;
+    if (error && sqlite3_errcode(recording->db) == SQLITE_AUTH)
+        return error;
+    vt_error_destroy(error);
     sqlite3_finalize(statement);
-    return compiles;
+    return NULL;
 }
 
 static struct vt_error *run_query(const struct vt_runs *runs, const struct vt_recording *first,
@@ -29,7 +34,8 @@ static struct vt_error *run_query(const struct vt_runs *runs, const struct vt_re
 {
     /* A query that names the added columns does not compile in place and is gathered too, so that
      * it works for any number of files. A real mistake is reported from there. */
-    bool compiles = compiles_in_place(first, query);
+    bool compiles = false;
+    VT_TRY(try_in_place(first, query, &compiles));
     if (compiles && runs->list.count == 1 && runs->list.items[0].files.count == 1)
         return run_in_place(first, query, format, out);
     VT_CLEANUP(vt_gather_deinit) struct vt_gather gather = {0};

@@ -69,7 +69,7 @@ void vt_manual_man_page(FILE *out)
     fputs(".TH VRAMTRACE 1 \"\" \"vramtrace " VT_VERSION "\"\n.nh\n.ad l\n", out);
     print(out, ".SH NAME\nvramtrace \\- ", vt_overview.summary);
     print(out, ".SH SYNOPSIS\n.B vramtrace\n", vt_overview.usage);
-    print(out, ".br\n.B vramtrace\n", "help [COMMAND] | --version");
+    print(out, ".br\n.B vramtrace\n", "[COMMAND] --help | --version");
     print(out, ".SH DESCRIPTION\n", vt_overview.description);
     fputs(".PP\n", out);
     print_examples(out, &vt_overview);
