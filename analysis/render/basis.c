@@ -5,6 +5,7 @@
 #include "analysis/base/text.h"
 
 #define VARYING_WORTH_A_NOTE 0.1
+#define FAR_EXTRAPOLATION 8 /* times the batch size of the nearest run */
 
 char *vt_describe_changes(const struct vt_question *question)
 {
@@ -82,10 +83,16 @@ void vt_render_basis(FILE *out, const struct vt_basis *basis, const struct vt_qu
          "cudnn.benchmark was already off in this run.");
     note(out, basis->scaling && run->batch_inferred,
          "The runs' batch sizes were inferred from tensor shapes; `run --batch N` states them.");
+    note(out, run->unlike_others,
+         "The runs differ in allocator settings or in cudnn.benchmark. Record them alike, or the "
+         "answer mixes the two.");
+    note(
+        out, basis->scaling && basis->batch / FAR_EXTRAPOLATION > run->batch,
+        "This is far beyond the recorded batch sizes; a run nearer to it would be a better guide.");
     if (basis->scaling && vt_scaling_varying(basis->scaling) > VARYING_WORTH_A_NOTE)
         vt_paragraph(
             out, VT_WARNING, 0,
-            "%.0f%% of the bytes are neither fixed nor in proportion to the batch size. If "
+            "%.0f%% of what differs between the runs is not in proportion to the batch size. If "
             "inputs vary in size, a batch of larger ones will need more than this.",
             vt_scaling_varying(basis->scaling) * 100);
 }

@@ -67,6 +67,8 @@ static void print_success(FILE *out, const struct vt_prediction *prediction, con
     if (change && !prediction->basis.scaling)
         comparison = vt_format(", %s %s than recorded", vt_size(llabs(change)).text,
                                change < 0 ? "less" : "more");
+    else if (!change && prediction->question.settings)
+        comparison = vt_strdup(", the same as recorded");
     vt_paragraph(out, VT_BOLD, 0, "%s, %speak reserved is %s%s.", opening,
                  asks_for_bound(prediction) ? "the run fits: " : "",
                  vt_size(outcome->peak_reserved).text, comparison ? comparison : "");
@@ -86,6 +88,11 @@ static void print_answer(FILE *out, const struct vt_prediction *prediction)
                      outcome->guessed_fallbacks
                          ? " Where none was recorded, one that needs no workspace is assumed."
                          : "");
+    if (prediction->conditions.settings.collection_threshold > 0 &&
+        prediction->conditions.limit == VT_NULL)
+        vt_paragraph(out, VT_PLAIN, 0,
+                     "garbage_collection_threshold acts only under a memory fraction; add --limit "
+                     "to try one.");
     if (prediction->close_call)
         vt_paragraph(out, VT_PLAIN, 0,
                      "It is a close call: with other addresses or workspaces, some replays %s.",

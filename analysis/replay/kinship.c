@@ -6,7 +6,7 @@
 
 /* Not 1, because libraries switch algorithms with the batch size. */
 #define LEAST_AGREEMENT 0.85
-#define MOST_IRREGULAR 0.5
+#define MOST_IRREGULAR 0.8
 #define MODEL_STATE_TOLERANCE 0.05
 /* So many set-up blocks, or a fifth of them, may be inputs that stay on the device. */
 #define RESIDENT_INPUTS 8
@@ -72,7 +72,7 @@ char *vt_kinship_difference(const struct vt_scaling *a, const struct vt_scaling 
     /* Inputs of varying length follow no rule either, but then the steps differ from each other. */
     double irregular = fmin(a->irregular, b->irregular);
     if (a->trace->steps_repeat && b->trace->steps_repeat && irregular > MOST_IRREGULAR)
-        return vt_format("%.0f%% of their bytes are not in proportion to the batch size, so their "
+        return vt_format("%.0f%% of what differs is not in proportion to the batch size, so their "
                          "inputs differ in shape or a batch size is stated wrongly",
                          irregular * 100);
     return weights_differ(a) ? vt_strdup("their weights differ in size") : NULL;

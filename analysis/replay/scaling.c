@@ -183,19 +183,19 @@ void vt_scaling_init(struct vt_scaling *scaling, const struct vt_trace *trace, i
         .growth = vt_alloc(count, sizeof *scaling->growth),
         .agreement = pair_requests(trace, batch, other, other_batch, partners),
     };
-    double lasting = 0, irregular = 0;
+    double changing = 0, irregular = 0;
     for (size_t i = 0; i < count; i++) {
         const struct vt_request *request = &trace->requests.items[i];
         if (!partners[i])
             continue;
         scaling->growth[i] = growth_between(request->bytes, batch, partners[i]->bytes, other_batch);
-        if (request->is_brief)
+        if (request->is_brief || request->bytes == partners[i]->bytes)
             continue;
-        lasting += (double)request->bytes;
+        changing += (double)request->bytes;
         if (!scaling->growth[i].exact)
             irregular += (double)request->bytes;
     }
-    scaling->irregular = lasting > 0 ? irregular / lasting : 0;
+    scaling->irregular = changing > 0 ? irregular / changing : 0;
     infer_unpaired(scaling, other, partners);
 }
 

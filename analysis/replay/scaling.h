@@ -16,7 +16,7 @@ struct vt_scaling {
     struct vt_growth *growth; /* by request */
     /* Shares of the requests that are not brief. By count, those that the second run makes too: */
     double agreement;
-    /* By bytes, those whose size follows no exact rule: */
+    /* By bytes, among those whose size changes, the ones that follow no exact rule: */
     double irregular;
 };
 

@@ -5,6 +5,15 @@
 #include "analysis/replay/fold.h"
 #include "analysis/replay/kinship.h"
 
+/* A snapshot shows a search only by the flush after it. */
+static bool has_searches(const struct vt_recording *recording)
+{
+    VT_FOR_EACH (event, &recording->allocator_events)
+        if (event->kind == VT_ALLOCATOR_SEARCH_FLUSH)
+            return true;
+    return recording->searches.count > 0;
+}
+
 static struct vt_error *load_run(struct vt_studied_run *studied, const struct vt_run *run)
 {
     struct vt_recording *recording;
@@ -18,7 +27,7 @@ static struct vt_error *load_run(struct vt_studied_run *studied, const struct vt
         .card_bytes = device->total_bytes,
         .batch_inferred = recording->process.batch_inferred,
         .has_cudnn_labels = vt_recording_has(recording, "cudnn"),
-        .has_searches = recording->searches.count > 0,
+        .has_searches = has_searches(recording),
         .lost_events = recording->process.dropped_memory_events > 0,
     };
     struct vt_error *error = vt_trace_create(recording, device, VT_TRACE_WHOLE, &studied->trace);
@@ -46,6 +55,10 @@ static struct vt_error *link_runs(struct vt_studied_run *lower, struct vt_studie
 {
     vt_scaling_init(&lower->up, lower->trace, lower->batch, upper->trace, upper->batch);
     vt_scaling_init(&upper->down, upper->trace, upper->batch, lower->trace, lower->batch);
+    if (lower->has_searches != upper->has_searches ||
+        !vt_settings_same_layout(&lower->trace->recorded.settings,
+                                 &upper->trace->recorded.settings))
+        lower->unlike_others = upper->unlike_others = true;
     VT_AUTO_FREE char *difference = vt_kinship_difference(&lower->up, &upper->down);
     if (difference)
         return vt_errorf("%s and %s are runs of different programs: %s. Only the batch size may "

@@ -11,6 +11,7 @@ struct vt_studied_run {
     char *settings;            /* its PYTORCH_CUDA_ALLOC_CONF, or NULL */
     int64_t batch, card_bytes; /* each may be VT_NULL */
     bool batch_inferred, has_cudnn_labels, has_searches, lost_events;
+    bool unlike_others; /* in allocator settings or cudnn.benchmark */
     struct vt_trace *trace;
     /* Learned from the next smaller and larger batch size; `trace` is NULL where there is none. */
     struct vt_scaling down, up;

@@ -1,0 +1,74 @@
+/* replay_speed RUN...: prints how many allocations and frees a second of CPU time reads from each
+ * run, and how many it replays. */
+#include <stdio.h>
+#include <time.h>
+
+#include "analysis/recording/run.h"
+#include "analysis/replay/trace.h"
+
+#define LEAST_SECONDS 0.5
+
+static double cpu_seconds(void)
+{
+    return (double)clock() / CLOCKS_PER_SEC;
+}
+
+static double million_events(const struct vt_trace *trace)
+{
+    int64_t events = 0;
+    VT_FOR_EACH (call, &trace->calls)
+        events += call->kind == VT_CALL_REQUEST || call->kind == VT_CALL_FREE ||
+                  call->kind == VT_CALL_FREE_HELD;
+    return (double)events / 1e6;
+}
+
+static struct vt_error *time_replays(const struct vt_trace *trace, const char *settings)
+{
+    struct vt_conditions conditions = vt_trace_conditions(trace);
+    conditions.limit = conditions.room = VT_NULL; /* a replay that fails stops early */
+    VT_TRY(vt_settings_apply(&conditions.settings, settings));
+    double start = cpu_seconds();
+    int replays = 0;
+    for (; cpu_seconds() - start < LEAST_SECONDS; replays++)
+        vt_replay(trace, &conditions);
+    double seconds = (cpu_seconds() - start) / replays;
+    printf("  replay %-28s %5.1f million events a second\n", settings ? settings : "as recorded",
+           million_events(trace) / seconds);
+    return NULL;
+}
+
+static struct vt_error *measure(const char *path)
+{
+    VT_CLEANUP(vt_run_deinit) struct vt_run run = {0};
+    struct vt_recording *recording;
+    const struct vt_device *device;
+    struct vt_trace *trace;
+    double start = cpu_seconds();
+    VT_TRY(vt_run_init(&run, path));
+    VT_TRY(vt_run_open_main(&run, &recording, &device));
+    struct vt_error *error = vt_trace_create(recording, device, VT_TRACE_WHOLE, &trace);
+    vt_recording_close(recording);
+    VT_TRY(error);
+    double seconds = cpu_seconds() - start;
+    printf("%s: %.3f million events\n  %-35s %5.1f million events a second\n", path,
+           million_events(trace), "read the file and replay it", million_events(trace) / seconds);
+
+    static const char *const settings[] = {NULL, "expandable_segments:True",
+                                           "max_split_size_mb:128", "roundup_power2_divisions:4"};
+    for (size_t i = 0; !error && i < VT_COUNT(settings); i++)
+        error = time_replays(trace, settings[i]);
+    vt_trace_destroy(trace);
+    return error;
+}
+
+int main(int argc, char **argv)
+{
+    struct vt_error *error = argc > 1 ? NULL : vt_errorf("usage: replay_speed RUN...");
+    for (int i = 1; !error && i < argc; i++)
+        error = measure(argv[i]);
+    if (!error)
+        return 0;
+    fprintf(stderr, "%s\n", error->message);
+    vt_error_destroy(error);
+    return 2;
+}
