@@ -17,18 +17,25 @@ static bool allocates_or_frees(const struct vt_call *call)
            call->kind == VT_CALL_FREE_HELD;
 }
 
-/* The most bytes of parameters and optimizer state at one time. */
-static int64_t model_state(const struct vt_trace *trace)
+/* An input that stays on the device can pass for a parameter, but it grows with the batch. */
+static int64_t state_bytes(const struct vt_scaling *scaling, size_t index)
 {
-    int64_t bytes = 0, most = 0;
-    for (size_t i = 0; i < trace->initial_blocks.count; i++)
-        if (trace->requests.items[i].is_model_state)
-            most = bytes += trace->requests.items[i].bytes;
-    VT_FOR_EACH (call, &trace->calls) {
-        if (!allocates_or_frees(call) || !trace->requests.items[call->index].is_model_state)
+    const struct vt_request *request = &scaling->trace->requests.items[index];
+    bool proportional = scaling->growth[index].exact && scaling->growth[index].slope != 0;
+    return request->is_model_state && !proportional ? request->bytes : 0;
+}
+
+/* The most bytes of parameters and optimizer state at one time. */
+static int64_t model_state(const struct vt_scaling *scaling)
+{
+    int64_t bytes = 0;
+    for (size_t i = 0; i < scaling->trace->initial_blocks.count; i++)
+        bytes += state_bytes(scaling, i);
+    int64_t most = bytes;
+    VT_FOR_EACH (call, &scaling->trace->calls) {
+        if (!allocates_or_frees(call))
             continue;
-        int64_t size = trace->requests.items[call->index].bytes;
-        bytes += call->kind == VT_CALL_REQUEST ? size : -size;
+        bytes += state_bytes(scaling, call->index) * (call->kind == VT_CALL_REQUEST ? 1 : -1);
         most = vt_max(most, bytes);
     }
     return most;
@@ -61,7 +68,7 @@ static bool weights_differ(const struct vt_scaling *scaling)
 
 char *vt_kinship_difference(const struct vt_scaling *a, const struct vt_scaling *b)
 {
-    int64_t state_a = model_state(a->trace), state_b = model_state(b->trace);
+    int64_t state_a = model_state(a), state_b = model_state(b);
     if (a->trace->has_sites == b->trace->has_sites &&
         (double)llabs(state_a - state_b) > MODEL_STATE_TOLERANCE * (double)vt_max(state_a, state_b))
         return vt_format("their parameters and optimizer state take %s and %s",

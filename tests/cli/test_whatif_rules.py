@@ -139,3 +139,13 @@ def test_a_replay_that_does_not_match_says_so(vramtrace, make_recording):
 def test_another_allocator_is_refused(vramtrace, convolution):
     run = convolution([0], setting=[{"name": "allocator_backend", "value": "cudaMallocAsync"}])
     assert "'cudaMallocAsync' allocator" in vramtrace.error("whatif", run)
+
+
+def test_other_weights_make_another_program_but_resident_inputs_do_not(vramtrace, make_recording):
+    def run(batch, weights):
+        blocks = [block(10, None, weights, role_id=4), block(20, None, 10 * batch, role_id=4)]
+        segments = [segment(10, weights), segment(20, 10 * batch)]
+        return make_recording(process={"batch_size": batch}, block=blocks, segment=segments)
+
+    assert mib(vramtrace.json("whatif", run(2, 50), run(4, 50), "--batch", 30)) == 50 + 300
+    assert "different programs" in vramtrace.error("whatif", run(2, 50), run(4, 60), "--batch", 30)
