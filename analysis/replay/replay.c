@@ -1,3 +1,6 @@
+#include <math.h>
+
+#include "analysis/recording/query.h"
 #include "analysis/replay/trace.h"
 
 #define TRUSTED_ERROR_PERCENT 2
@@ -65,7 +68,7 @@ static int64_t plan_size(const struct player *player, uint32_t index, int64_t wo
 {
     double growth = (double)size_of(player, index) /
                     (double)vt_max(player->trace->requests.items[index].bytes, 1);
-    return (int64_t)((double)workspace * growth);
+    return (int64_t)fmin((double)workspace * growth, (double)VT_MAX_REQUEST);
 }
 
 static int64_t workspace_cap(const struct player *player)
