@@ -5,10 +5,10 @@
 #include "analysis/web/history.h"
 #include "analysis/web/layouts.h"
 
-/* For the whole page. The timeline takes at most 3 KB a span, and an event about 300 bytes. */
-#define TIMELINE_SPANS 500
-#define EVENTS_OF_A_KIND 1000
-#define LAYOUT_BYTES 1500000
+/* For the whole page. The timeline takes at most 4 KB a span, and an event about 300 bytes. */
+#define TIMELINE_SPANS 400
+#define EVENTS_OF_A_KIND 600
+#define LAYOUT_BYTES 1300000
 #define OPERATION_BYTES 700000
 
 #define MAX_ROWS 50 /* of the largest holders, and of the latest failures */

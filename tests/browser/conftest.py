@@ -1,0 +1,41 @@
+"""Opens vramtrace's pages in real Chromium. A console message or a network request fails a test."""
+
+import itertools
+import shutil
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+LAPTOP = {"width": 1280, "height": 800}
+
+
+@pytest.fixture(scope="package")
+def browser():
+    with sync_playwright() as playwright:
+        # Without a system Chromium this gives None, and Playwright takes its own.
+        chromium = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        yield chromium
+        chromium.close()
+
+
+@pytest.fixture
+def show(browser, vramtrace, tmp_path):
+    """show(VERB, ARGUMENT...) writes the command's page and opens it. Keywords set up the browser."""
+    problems, pages, numbers = [], [], itertools.count()
+
+    def open_page(*arguments, **options):
+        path = tmp_path / f"page-{next(numbers)}.html"
+        vramtrace(*arguments, "--html", path)
+        page = browser.new_page(**{"viewport": LAPTOP, **options})
+        pages.append(page)
+        page.on("console", lambda message: problems.append(message.text))
+        page.on("pageerror", lambda error: problems.append(error.stack))
+        page.on("request", lambda sent: sent.url == path.as_uri() or problems.append(sent.url))
+        page.goto(path.as_uri())
+        page.wait_for_function("() => !document.querySelector('#plot:empty, #sweep-chart:empty')")
+        return page
+
+    yield open_page
+    for page in pages:
+        page.close()
+    assert problems == []
