@@ -35,7 +35,8 @@ def named_with(text):
 
 def test_markup_in_any_name_shows_as_text(show, make_recording):
     page = show("report", make_recording(**one_block(), **named_with(MARKUP)))
-    for place in ("#answer", "#subject", "#holders"):
+    expect(page.locator("#answer")).to_contain_text(MARKUP.split("/")[1])  # a file's own name
+    for place in ("#subject", "#holders"):
         expect(page.locator(place)).to_contain_text(MARKUP)
     page.locator(".operation button").click()
     expect(page.locator(".kernel")).to_contain_text(MARKUP)
