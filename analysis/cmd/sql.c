@@ -19,6 +19,11 @@ static struct vt_error *read_query(const char *path, char **query)
         error = vt_errorf("the query is empty");
     else if ((*query)[length - 1] == '\0')
         error = vt_errorf("%s is UTF-16, or is not text. Save the query as UTF-8.", path);
+    /* Only a line feed ends an SQL comment, so with bare returns it would swallow the rest. */
+    for (ssize_t i = 0; i < length; i++) {
+        if ((*query)[i] == '\r' && (*query)[i + 1] != '\n')
+            (*query)[i] = '\n';
+    }
     if (file && file != stdin)
         fclose(file);
     return error;

@@ -73,8 +73,15 @@ def change_bytes(path, rng):
 def test_every_command_survives(vramtrace, pairs, tmp_path, seed):
     rng = random.Random(seed)
     original, other = pairs[seed % len(pairs)]
-    path = shutil.copyfile(original, tmp_path / "mutant.db")
-    (change_rows if rng.random() < 0.8 else change_bytes)(path, rng)
+    path = tmp_path / "mutant.db"
+    damage = change_rows if rng.random() < 0.8 else change_bytes
+    # A file that does not even open is refused by the same code for every command.
+    for _ in range(20):
+        damage(shutil.copyfile(original, path), rng)
+        opening = vramtrace("sql", path, "SELECT 1", status=None, timeout=60)
+        assert opening.returncode in (0, 2)
+        if opening.returncode == 0:
+            break
     for reader in READERS:
         result = vramtrace(*words(reader, path, other), status=None, cwd=tmp_path, timeout=60)
         allowed = (0, 1, 2) if reader.startswith("check") else (0, 2)

@@ -97,6 +97,8 @@ def test_the_query_can_come_from_a_file_or_a_pipe(vramtrace, run, tmp_path):
     file = tmp_path / "ma requête.SQL"
     file.write_bytes(b"\xef\xbb\xbf-- Saved on Windows\r\nSELECT pid\r\nFROM processes;\r\n")
     assert rows(vramtrace, run, file) == [(1008,)]
+    file.write_bytes(b"SELECT 1 -- and no row\rWHERE 0\r")
+    assert rows(vramtrace, run, file) == []
     assert rows(vramtrace, run, "-", input="SELECT 1") == [(1,)]
     assert rows(vramtrace, run, "/dev/stdin", input="SELECT 2") == [(2,)]
     file.write_text("SELECT 1", encoding="utf-16")
