@@ -1,12 +1,13 @@
 #!/bin/bash
 # Installs what is missing on Debian or Ubuntu, as root or through sudo. Elsewhere it only names
 # the packages. What comes from PyPI and conda-forge goes into .venv.
-# Usage: scripts/setup.sh build|test|lint|package...
+# Usage: scripts/setup.sh build|test|fuzz|lint|package...
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
 build_packages=(ca-certificates cmake g++ libsqlite3-dev make python3-pip xz-utils zlib1g-dev)
 test_packages=(git libcmocka-dev libdw-dev libunwind8 openmpi-bin python3-venv sqlite3)
+fuzz_packages=(clang libclang-rt-dev libcmocka-dev)
 lint_packages=(clang-format clang-tidy git libcmocka-dev python3-venv shellcheck)
 
 as_root() {
@@ -92,6 +93,7 @@ for job in "${@:-build}"; do
         fi
         install_browser
         ;;
+    fuzz) install_packages "${build_packages[@]}" "${fuzz_packages[@]}" ;;
     lint)
         install_packages "${build_packages[@]}" "${lint_packages[@]}"
         install_python_tools
@@ -102,7 +104,7 @@ for job in "${@:-build}"; do
         install_from_conda .venv/glibc "sysroot_linux-64 2.28.*"
         ;;
     *)
-        echo "usage: $0 build|test|lint|package..." >&2
+        echo "usage: $0 build|test|fuzz|lint|package..." >&2
         exit 2
         ;;
     esac

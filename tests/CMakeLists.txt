@@ -11,3 +11,4 @@ foreach(source IN LISTS unit_tests)
 endforeach()
 
 add_subdirectory(fake_cuda)
+add_subdirectory(fuzz)

@@ -33,7 +33,8 @@ VT_COMMAND(export, 100) = {
     .options =
         (const struct vt_option[]){
             {"format", 0, "FORMAT", "perfetto, snapshot or folded"},
-            {"output", 'o', "FILE", "the file to write or replace; '-' for standard output"},
+            {"output", 'o', "FILE",
+             "the file to write, or '-'; it replaces only an earlier export"},
             {"at", 0, "MOMENT",
              "the moment of folded stacks (default peak), or of a snapshot (default end)"},
             {0},

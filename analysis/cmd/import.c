@@ -1,23 +1,31 @@
 /* vramtrace import */
-#include "analysis/snapshot/import.h"
+#include <string.h>
+
+#include "analysis/base/shell.h"
+#include "analysis/base/text.h"
 #include "analysis/cmd/commands.h"
+#include "analysis/snapshot/import.h"
 
 static struct vt_error *run_import(struct vt_arguments *arguments)
 {
     const char *output = vt_option_text(arguments, "output");
-    if (!output || !*output)
+    if (!output || !*output || strcmp(output, "-") == 0)
         return vt_errorf("import needs -o FILE.db, the recording to create");
     int64_t batch_size = VT_NULL;
     VT_TRY(vt_option_count(arguments, "batch", &batch_size));
-    return vt_import(arguments->operands[0], batch_size, output);
+    VT_TRY(vt_import(arguments->operands[0], batch_size, output, stdout));
+    VT_AUTO_FREE char *quoted = vt_shell_quote(output);
+    vt_line(stdout, VT_PLAIN, 0, "Next: vramtrace report %s", quoted);
+    return NULL;
 }
 
 VT_COMMAND(import, 90) = {
     .name = "import",
     .usage = "SNAPSHOT -o FILE.db [--batch N]",
     .summary = "Turn a PyTorch memory snapshot into a recording",
-    .description = "Reads a pickle from torch.cuda.memory._dump_snapshot, plain or gzipped, or "
-                   "standard input if SNAPSHOT is '-'. Nothing in the file is executed. The "
+    .description = "Reads a pickle from torch.cuda.memory._dump_snapshot, or the same data from "
+                   "json.dump or torch.save, plain or gzipped. SNAPSHOT may be '-' for standard "
+                   "input. Nothing in the file is executed. The "
                    "recording serves every other command. It holds blocks, segments and stacks, "
                    "but nothing outside PyTorch's allocator.",
     .examples = (const char *const[]){"vramtrace import snapshot.pickle -o run.db --batch 32",

@@ -6,16 +6,21 @@
 #include <unistd.h>
 
 #include "analysis/base/draft.h"
+#include "analysis/export/trace_writer.h"
 #include "analysis/recording/moment.h"
+
+/* Enough for the first line of folded stacks. */
+#define START_BYTES VT_MIB
 
 static const struct format {
     const char *name;
     bool binary;
     struct vt_error *(*write)(const struct vt_run *run, const char *moment, FILE *out);
+    bool (*is_ours)(const char *start, size_t length);
 } formats[] = {
-    {"perfetto", true, vt_export_perfetto},
-    {"snapshot", true, vt_export_snapshot},
-    {"folded", false, vt_export_folded},
+    {"perfetto", true, vt_export_perfetto, vt_trace_is_ours},
+    {"snapshot", true, vt_export_snapshot, vt_export_snapshot_is_ours},
+    {"folded", false, vt_export_folded, vt_export_folded_is_ours},
 };
 
 struct job {
@@ -39,30 +44,42 @@ static struct vt_error *write_stream(const struct job *job, FILE *out)
     return error;
 }
 
-static bool is_database(const char *path)
+/* Whether the file is empty or starts as one of our formats does. Any other may be the only copy
+ * of something, as a recording or a snapshot from PyTorch is. */
+static bool is_earlier_export(const char *path)
 {
-    static const char magic[] = "SQLite format 3";
-    char start[sizeof magic] = "";
     FILE *file = fopen(path, "rbe");
     if (!file)
         return false;
-    bool matches = fread(start, sizeof start, 1, file) && memcmp(start, magic, sizeof magic) == 0;
+    VT_AUTO_FREE char *start = vt_alloc(START_BYTES + 1, 1);
+    size_t length = fread(start, 1, START_BYTES, file);
     fclose(file);
-    return matches;
+    for (size_t i = 0; i < VT_COUNT(formats); i++)
+        if (formats[i].is_ours(start, length))
+            return true;
+    return !length;
+}
+
+static bool is_standard_output(const struct stat *status)
+{
+    struct stat own;
+    return fstat(STDOUT_FILENO, &own) == 0 && own.st_dev == status->st_dev &&
+           own.st_ino == status->st_ino;
 }
 
 static struct vt_error *write_path(const struct job *job)
 {
-    if (strcmp(job->path, "-") == 0)
-        return write_stream(job, fdopen(dup(STDOUT_FILENO), "wb"));
     struct stat status;
-    if (stat(job->path, &status) == 0 && S_ISREG(status.st_mode) && is_database(job->path))
-        return vt_errorf("%s is a database, perhaps a recording; choose another name", job->path);
-    /* A pipe, a device or a link to one must stay what it is. */
-    if (lstat(job->path, &status) == 0 && !S_ISREG(status.st_mode))
-        return write_stream(job, fopen(job->path, "wbe"));
+    bool exists = stat(job->path, &status) == 0;
+    if (strcmp(job->path, "-") == 0 || (exists && is_standard_output(&status)))
+        return write_stream(job, fdopen(dup(STDOUT_FILENO), "wb"));
+    if (exists && S_ISREG(status.st_mode) && !is_earlier_export(job->path))
+        return vt_errorf(
+            "%s already exists and is not an export; remove it, or choose another name", job->path);
+    /* The file behind a link is replaced as a whole too. */
+    VT_AUTO_FREE char *target = realpath(job->path, NULL);
     struct vt_draft draft;
-    VT_TRY(vt_draft_begin(&draft, job->path, VT_DRAFT_REPLACE));
+    VT_TRY(vt_draft_begin(&draft, target ?: job->path, VT_DRAFT_REPLACE));
     return vt_draft_end(&draft, write_stream(job, fopen(draft.temporary, "wbe")));
 }
 
@@ -71,7 +88,7 @@ struct vt_error *vt_export(const struct vt_run *run, const char *format, const c
 {
     VT_TRY(vt_moment_check(moment));
     for (size_t i = 0; i < VT_COUNT(formats); i++)
-        if (strcmp(format, formats[i].name) == 0)
+        if (strcasecmp(format, formats[i].name) == 0)
             return write_path(&(struct job){&formats[i], run, moment, path});
     return vt_errorf("unknown format '%s'; use perfetto, snapshot or folded", format);
 }

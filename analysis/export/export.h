@@ -7,7 +7,8 @@
 #include "analysis/recording/run.h"
 
 /* `format` is "perfetto", "snapshot" or "folded". `moment` may be NULL for the format's default.
- * `path` may be "-" for standard output. Remarks on what the file lacks go to stderr. */
+ * `path` may be "-" for standard output; an existing file is replaced only if it is an export too.
+ * Remarks on what the file lacks go to stderr. */
 struct vt_error *vt_export(const struct vt_run *run, const char *format, const char *moment,
                            const char *path);
 
@@ -15,5 +16,9 @@ struct vt_error *vt_export(const struct vt_run *run, const char *format, const c
 struct vt_error *vt_export_perfetto(const struct vt_run *run, const char *moment, FILE *out);
 struct vt_error *vt_export_snapshot(const struct vt_run *run, const char *moment, FILE *out);
 struct vt_error *vt_export_folded(const struct vt_run *run, const char *moment, FILE *out);
+
+/* Whether a file with this start, which has a NUL after it, was written by the functions above. */
+bool vt_export_snapshot_is_ours(const char *start, size_t length);
+bool vt_export_folded_is_ours(const char *start, size_t length);
 
 #endif

@@ -176,3 +176,12 @@ struct vt_error *vt_export_folded(const struct vt_run *run, const char *moment, 
     free(folder.lines.items);
     return error;
 }
+
+/* Each of our lines ends in "[kind] BYTES". */
+bool vt_export_folded_is_ours(const char *start, size_t length)
+{
+    const char *end = memchr(start, '\n', length);
+    const char *space = end ? memrchr(start, ' ', end - start) : NULL;
+    return space && space > start && space[-1] == ']' && space + 1 < end &&
+           space + 1 + strspn(space + 1, "0123456789") == end;
+}

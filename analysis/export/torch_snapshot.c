@@ -38,8 +38,10 @@ static void write_block_entry(struct vt_torch_writer *writer, const char *action
     const struct vt_block *block = event->block;
     begin_entry(writer, action, event->time_ns, vt_torch_requested(block), block->stream_id);
     vt_pickler_int(&writer->pickler, "addr", block->address);
-    if (event->kind == VT_EVENT_BLOCK_ALLOC)
+    if (event->kind == VT_EVENT_BLOCK_ALLOC || block->preexisting) {
+        vt_pickler_int(&writer->pickler, "block_size", block->bytes);
         vt_pickler_text(&writer->pickler, "category", vt_role_name(block->role));
+    }
     end_entry(writer, block->site_id);
 }
 
@@ -95,15 +97,29 @@ static void write_entry(struct vt_torch_writer *writer, const struct vt_event *e
     }
 }
 
+/* PyTorch ends a trace in this way too. Its web viewer colours blocks by category, and fails unless
+ * some entry has the category "unknown". */
+static void write_last_entry(struct vt_torch_writer *writer, int64_t allocated)
+{
+    begin_entry(writer, "snapshot", writer->time_ns, allocated, 0);
+    vt_pickler_int(&writer->pickler, "addr", 0);
+    vt_pickler_text(&writer->pickler, "category", vt_role_name(VT_ROLE_UNKNOWN));
+    end_entry(writer, 0);
+}
+
 static struct vt_error *write_trace(struct vt_torch_writer *writer, int device)
 {
     struct vt_events *events = NULL;
     VT_TRY(vt_events_create(writer->recording, device, &events));
     struct vt_error *error = NULL;
     struct vt_event event;
+    int64_t allocated = 0;
     while (!(error = vt_events_next(events, &event)) && event.kind != VT_EVENT_END &&
-           event.time_ns <= writer->time_ns)
+           event.time_ns <= writer->time_ns) {
         write_entry(writer, &event);
+        allocated = event.allocated;
+    }
+    write_last_entry(writer, allocated);
     vt_events_destroy(events);
     return error;
 }
@@ -155,11 +171,6 @@ static void write_settings(struct vt_torch_writer *writer)
     vt_pickler_text(&writer->pickler, "PYTORCH_CUDA_ALLOC_CONF",
                     vt_recorded_settings(writer->recording));
     vt_pickler_end_dict(&writer->pickler);
-    /* The web viewer colours blocks by these. */
-    vt_pickler_begin_list(&writer->pickler, "categories");
-    for (int role = 0; role < VT_ROLE_COUNT; role++)
-        vt_pickler_text(&writer->pickler, NULL, vt_role_name((enum vt_role)role));
-    vt_pickler_end_list(&writer->pickler);
 }
 
 static struct vt_error *write_contents(struct vt_torch_writer *writer, int main_device)
@@ -208,4 +219,11 @@ struct vt_error *vt_export_snapshot(const struct vt_run *run, const char *moment
                      "some steps.");
     vt_recording_close(recording);
     return error;
+}
+
+/* Python's own pickler puts a frame or a memo opcode where we have none. */
+bool vt_export_snapshot_is_ours(const char *start, size_t length)
+{
+    static const char magic[] = "\x80\x04}(X\x0d\0\0\0device_traces";
+    return length >= sizeof magic && memcmp(start, magic, sizeof magic - 1) == 0;
 }

@@ -211,3 +211,11 @@ void vt_trace_end(struct vt_trace_writer *writer, uint64_t track, int64_t time_n
 {
     write_event(writer, track, TYPE_END, (struct vt_trace_event){.time_ns = time_ns}, 0);
 }
+
+bool vt_trace_is_ours(const char *start, size_t length)
+{
+    static const char first_fields[] = {PACKET_SEQUENCE << 3, 1, PACKET_FLAGS << 3,
+                                        FLAG_STATE_CLEARED};
+    return length > 2 * sizeof first_fields && start[0] == (TRACE_PACKET << 3 | WIRE_LENGTH) &&
+           memmem(start, 2 * sizeof first_fields, first_fields, sizeof first_fields);
+}

@@ -43,4 +43,7 @@ void vt_trace_begin(struct vt_trace_writer *writer, uint64_t track, struct vt_tr
 /* Ends the slice that began last on the track. */
 void vt_trace_end(struct vt_trace_writer *writer, uint64_t track, int64_t time_ns);
 
+/* Whether a file starts as our traces do. */
+bool vt_trace_is_ours(const char *start, size_t length);
+
 #endif

@@ -19,7 +19,7 @@ static bool is_native(const struct vt_frame *frame)
             return true;
     if (ends_with(frame->file, ".py") || frame->file[0] == '<')
         return false;
-    return frame->line <= 0 || strstr(frame->function, "::");
+    return frame->line <= 0 || strstr(frame->function, "::") || strstr(frame->file, ".so.");
 }
 
 struct vt_frame_facts vt_frame_facts_of(const struct vt_frame *frame)
@@ -57,12 +57,15 @@ static char *native_op(const char *function)
     VT_AUTO_FREE char *op = between(function, "at::_ops::", "::call");
     if (!op)
         return NULL;
-    /* Most overloads are told by a capital, as in add_Tensor; those of `to` are not. */
+    /* Most overloads are told by a capital, as in add_Tensor; a few are not. */
     if (strncmp(op, "to_", 3) == 0)
         return vt_strdup("aten::to");
     size_t length = 0;
     while (op[length] && !(op[length] == '_' && isupper((unsigned char)op[length + 1])))
         length++;
+    op[length] = '\0';
+    if (ends_with(op, "_dim") || ends_with(op, "_vec") || ends_with(op, "_out"))
+        length -= strlen("_dim");
     return vt_format("aten::%.*s", (int)length, op);
 }
 

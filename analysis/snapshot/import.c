@@ -30,11 +30,11 @@ struct vt_error *vt_snapshot_create(int descriptor, const struct vt_import_limit
                                     struct vt_snapshot **snapshot)
 {
     *snapshot = vt_alloc(1, sizeof **snapshot);
-    struct vt_pickle pickle;
-    struct vt_error *error = vt_pickle_init(&pickle, descriptor, limits);
+    struct vt_document document;
+    struct vt_error *error = vt_document_init(&document, descriptor, limits);
     if (!error)
-        error = vt_snapshot_init(*snapshot, &pickle);
-    vt_pickle_deinit(&pickle);
+        error = vt_snapshot_init(*snapshot, &document);
+    vt_document_deinit(&document);
     return error ?: work_out(*snapshot, limits->segments);
 }
 
@@ -76,7 +76,7 @@ static struct vt_error *store(struct vt_snapshot *snapshot, int64_t batch_size,
     return cannot("write", draft->path, error);
 }
 
-struct vt_error *vt_import(const char *path, int64_t batch_size, const char *output)
+struct vt_error *vt_import(const char *path, int64_t batch_size, const char *output, FILE *out)
 {
     struct vt_draft draft;
     VT_TRY(vt_draft_begin(&draft, output, VT_DRAFT_NEW));
@@ -84,6 +84,9 @@ struct vt_error *vt_import(const char *path, int64_t batch_size, const char *out
     struct vt_error *error = load(path, &snapshot);
     if (!error)
         error = store(snapshot, batch_size, &draft);
+    error = vt_draft_end(&draft, error);
+    if (!error)
+        vt_snapshot_print_summary(snapshot, out);
     vt_snapshot_destroy(snapshot);
-    return vt_draft_end(&draft, error);
+    return error;
 }

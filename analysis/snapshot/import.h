@@ -3,6 +3,7 @@
 #define VT_SNAPSHOT_IMPORT_H
 
 #include <sqlite3.h>
+#include <stdio.h>
 
 #include "analysis/base/error.h"
 #include "analysis/snapshot/limits.h"
@@ -24,7 +25,7 @@ void vt_snapshot_destroy(struct vt_snapshot *snapshot);
 struct vt_error *vt_snapshot_write(struct vt_snapshot *snapshot, int64_t batch_size, sqlite3 *db);
 
 /* Does both, from a path or "-" for standard input. `output` must not exist, and appears only when
- * it is whole. */
-struct vt_error *vt_import(const char *path, int64_t batch_size, const char *output);
+ * it is whole. What was found is printed to `out`. */
+struct vt_error *vt_import(const char *path, int64_t batch_size, const char *output, FILE *out);
 
 #endif

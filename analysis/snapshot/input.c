@@ -3,38 +3,11 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "analysis/base/text.h"
-#include "analysis/snapshot/opcodes.h"
-
-#define MAGIC(text) text, sizeof(text) - 1
-#define UNPACK(format, tool)                                                                       \
-    "it is compressed with " format ", and only gzip is read; unpack it: " tool                    \
-    " -dc FILE | vramtrace import - -o FILE.db"
-#define SAVED_TENSORS                                                                              \
-    ", as torch.save writes; a snapshot comes from torch.cuda.memory._dump_snapshot"
-
-static const struct {
-    const char *magic;
-    size_t length;
-    const char *verdict;
-} foreign_formats[] = {
-    {MAGIC("\xfd\x37zXZ"), UNPACK("xz", "xz")},
-    {MAGIC("BZh"), UNPACK("bzip2", "bzip2")},
-    {MAGIC("\x28\xb5\x2f\xfd"), UNPACK("zstd", "zstd")},
-    {MAGIC("\x04\x22\x4d\x18"), UNPACK("lz4", "lz4")},
-    {MAGIC("\x1f\x8b"), "it is gzipped twice; unpack it once"},
-    {MAGIC("PK\x03\x04"), "it is a zip archive" SAVED_TENSORS},
-    {MAGIC("\x80\x02\x8a\x0a\x6c\xfc\x9c\x46"), "it is an old-style checkpoint" SAVED_TENSORS},
-    {MAGIC("SQLite format 3"), "it is an SQLite file; a recording needs no import"},
-    {MAGIC("version https://git-lfs"), "it is a Git LFS pointer; fetch the file with git lfs pull"},
-    {MAGIC("<"), "it is HTML or XML, not a snapshot pickle"},
-    {MAGIC("{"), "it is JSON, not a snapshot pickle"},
-    {MAGIC("["), "it is JSON, not a snapshot pickle"},
-    {MAGIC("(dp0"), "it is a pickle of protocol 0, and only protocols 2 to 5 are read"},
-    {MAGIC("}q"), "it is a pickle of protocol 1, and only protocols 2 to 5 are read"},
-};
+#include "analysis/snapshot/limits.h"
 
 /* Keeps the unread bytes and reads until the window is full or the file ends. */
 static struct vt_error *slide(struct vt_input *input)
@@ -53,21 +26,10 @@ static struct vt_error *slide(struct vt_input *input)
     input->next = input->window;
     input->end = input->window + kept + got;
     input->filled += got;
+    if (input->stored_bytes)
+        vt_progress_update(&input->progress, gzoffset(input->file), input->stored_bytes);
     if (input->filled > input->max_bytes)
         return vt_errorf("it is larger than the limit of %s", vt_size(input->max_bytes).text);
-    return NULL;
-}
-
-static struct vt_error *identify(const unsigned char *start, size_t length)
-{
-    if (!length)
-        return vt_errorf("it is empty");
-    for (size_t i = 0; i < VT_COUNT(foreign_formats); i++)
-        if (length >= foreign_formats[i].length &&
-            memcmp(start, foreign_formats[i].magic, foreign_formats[i].length) == 0)
-            return vt_errorf("%s", foreign_formats[i].verdict);
-    if (start[0] != VT_OP_PROTO)
-        return vt_errorf("it is not a pickle; save one with torch.cuda.memory._dump_snapshot");
     return NULL;
 }
 
@@ -76,18 +38,21 @@ struct vt_error *vt_input_create(int descriptor, int64_t max_bytes, struct vt_in
     struct vt_input *made = *input = vt_alloc(1, sizeof *made);
     made->next = made->end = made->window;
     made->max_bytes = max_bytes;
+    made->progress.label = "Reading the snapshot";
+    struct stat status;
+    made->stored_bytes = fstat(descriptor, &status) == 0 ? status.st_size : 0;
     made->file = gzdopen(descriptor, "rb");
     if (!made->file) {
         close(descriptor);
         return vt_errorf("out of host memory");
     }
-    VT_TRY(slide(made));
-    return identify(made->next, made->end - made->next);
+    return slide(made);
 }
 
 void vt_input_destroy(struct vt_input *input)
 {
-    if (input && input->file)
+    vt_progress_end(&input->progress);
+    if (input->file)
         gzclose(input->file);
     free(input);
 }
@@ -96,7 +61,7 @@ struct vt_error *vt_input_refill(struct vt_input *input, size_t length)
 {
     VT_TRY(slide(input));
     if ((size_t)(input->end - input->next) < length)
-        return vt_errorf("it is truncated: the pickle ends early, after %" PRId64 " bytes",
+        return vt_errorf("it is truncated: the data end early, after %" PRId64 " bytes",
                          input->filled);
     return NULL;
 }
@@ -108,4 +73,14 @@ struct vt_error *vt_input_finish(struct vt_input *input)
         VT_TRY(slide(input));
     }
     return NULL;
+}
+
+struct vt_error *vt_input_corrupt(const struct vt_input *input, const char *what)
+{
+    return vt_errorf("it is corrupt: %s at byte %" PRId64, what, vt_input_offset(input));
+}
+
+struct vt_error *vt_input_too_deep(void)
+{
+    return vt_errorf("it nests deeper than the limit of %d", VT_DOCUMENT_MAX_DEPTH);
 }

@@ -8,6 +8,7 @@
 #include <zlib.h>
 
 #include "analysis/base/error.h"
+#include "analysis/base/progress.h"
 
 /* The most that one vt_input_take can ask for. */
 #define VT_INPUT_WINDOW 65536
@@ -16,17 +17,22 @@ struct vt_input {
     gzFile file;
     const unsigned char *next, *end; /* what is unread in the window */
     int64_t filled, max_bytes;       /* after decompression */
+    int64_t stored_bytes;            /* 0 for a pipe */
+    struct vt_progress progress;
     unsigned char window[VT_INPUT_WINDOW];
 };
 
-/* Takes over the descriptor, also on failure. Fails, saying what the file is, unless it starts as
- * a binary pickle does. Destroy `*input` either way. */
+/* Takes over the descriptor, also on failure, and fills the window. Destroy `*input` either way. */
 struct vt_error *vt_input_create(int descriptor, int64_t max_bytes, struct vt_input **input);
 void vt_input_destroy(struct vt_input *input);
 
 struct vt_error *vt_input_refill(struct vt_input *input, size_t length);
 /* Reads to the end of a gzip stream, where its checksum is. */
 struct vt_error *vt_input_finish(struct vt_input *input);
+
+/* Errors that every format shares. */
+struct vt_error *vt_input_corrupt(const struct vt_input *input, const char *what);
+struct vt_error *vt_input_too_deep(void);
 
 /* `*bytes` holds until the next call. */
 static inline struct vt_error *vt_input_take(struct vt_input *input, size_t length,

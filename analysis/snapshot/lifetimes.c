@@ -123,6 +123,16 @@ static int64_t add_block(struct walk *walk, struct vt_snapshot_block block)
     return *vt_map_at(&walk->held, block.address) = (int64_t)walk->history->blocks.count;
 }
 
+static struct vt_snapshot_block block_of(const struct vt_entry *entry)
+{
+    return (struct vt_snapshot_block){.address = entry->address,
+                                      .requested = entry->size,
+                                      .bytes = entry->block_size,
+                                      .size_known = entry->block_size != 0,
+                                      .stream_id = entry->stream_id,
+                                      .origin = entry->origin};
+}
+
 static void free_block(struct walk *walk, int64_t number, int64_t time_ns)
 {
     block_at(walk, number)->end_ns = time_ns;
@@ -148,11 +158,8 @@ static void on_alloc(struct walk *walk, struct vt_entry *entry)
         walk->snapshot->contradictions++;
         release_block(walk, stale, entry->time_ns - 1, false);
     }
-    entry->block = add_block(walk, (struct vt_snapshot_block){.start_ns = entry->time_ns,
-                                                              .address = entry->address,
-                                                              .requested = entry->size,
-                                                              .stream_id = entry->stream_id,
-                                                              .origin = entry->origin});
+    entry->block = add_block(walk, block_of(entry));
+    block_at(walk, entry->block)->start_ns = entry->time_ns;
     note(walk, VT_CHANGE_ALLOC, entry->block, entry->time_ns);
     for (size_t i = walk->first_unopened; i < walk->history->segments.count; i++)
         walk->history->segments.items[i].row.block_ns = entry->time_ns;
@@ -170,11 +177,8 @@ static void on_free(struct walk *walk, struct vt_entry *entry)
     if (!number && completes && is_first)
         return; /* the trace wrapped between the two halves of a free */
     if (!number) {
-        number = add_block(walk, (struct vt_snapshot_block){.address = entry->address,
-                                                            .requested = entry->size,
-                                                            .stream_id = entry->stream_id,
-                                                            .origin = entry->origin,
-                                                            .preexisting = true});
+        number = add_block(walk, block_of(entry));
+        block_at(walk, number)->preexisting = true;
         if (completes && has[VT_ACTION_FREE_REQUESTED])
             block_at(walk, number)->end_ns = FREED_EARLIER;
     } else if (number == RELEASED || (!completes && block_at(walk, number)->end_ns != VT_NULL)) {

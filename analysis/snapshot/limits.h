@@ -6,14 +6,14 @@
 
 /* Those that tests and the fuzzer lower. */
 struct vt_import_limits {
-    int64_t pickle_bytes; /* after decompression */
-    int64_t arena_bytes;  /* of unpickled data; 16 GiB at most, which keeps counts in 32 bits */
-    int64_t segments;     /* counting each page of an expandable one */
+    int64_t file_bytes;  /* after decompression */
+    int64_t arena_bytes; /* of parsed data; 16 GiB at most, which keeps counts in 32 bits */
+    int64_t segments;    /* counting each page of an expandable one */
 };
 
 #define VT_IMPORT_LIMITS ((struct vt_import_limits){4 * VT_GIB, 12 * VT_GIB, 8000000})
 
-#define VT_PICKLE_MAX_DEPTH 100     /* containers that are open at once */
+#define VT_DOCUMENT_MAX_DEPTH 100   /* containers that are open at once */
 #define VT_PICKLE_MAX_STACK 1000000 /* values that wait for their container */
 #define VT_SNAPSHOT_MAX_TEXT 4096   /* bytes; the rest of a longer string is left out */
 #define VT_SNAPSHOT_MAX_FRAMES 1024 /* in one stack; the outer ones are left out */

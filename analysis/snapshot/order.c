@@ -6,10 +6,24 @@
 /* A longer pause is a clock that was set, or a wrong value. */
 #define MAX_SPAN_US (INT64_C(1000000) * 3600 * 24 * 366)
 
-/* Leaves in time_ns microseconds that never fall. Entries with no time are one apart. */
-static void make_rising(struct vt_history *history)
+/* 0 if no entry has a time. */
+static int64_t first_time(const struct vt_snapshot *snapshot)
 {
-    int64_t now = 0;
+    int64_t first_us = INT64_MAX;
+    VT_FOR_EACH (history, &snapshot->devices) {
+        VT_FOR_EACH (entry, &history->entries) {
+            if (entry->time_us > 0) {
+                first_us = vt_min(first_us, entry->time_us);
+                break;
+            }
+        }
+    }
+    return first_us == INT64_MAX ? 0 : first_us;
+}
+
+/* Leaves in time_ns microseconds that never fall. Entries with no time are one apart. */
+static void make_rising(struct vt_history *history, int64_t now)
+{
     VT_FOR_EACH (entry, &history->entries)
         now = entry->time_ns = entry->time_us > 0 ? vt_max(now, entry->time_us) : now + 1;
 }
@@ -52,22 +66,19 @@ static int64_t room_for_first_state(const struct vt_snapshot *snapshot)
 
 void vt_snapshot_order(struct vt_snapshot *snapshot)
 {
-    int64_t first_us = INT64_MAX;
-    bool timed = false;
+    int64_t first_us = first_time(snapshot);
     VT_FOR_EACH (history, &snapshot->devices) {
-        make_rising(history);
-        VT_FOR_EACH (entry, &history->entries) {
+        make_rising(history, first_us);
+        VT_FOR_EACH (entry, &history->entries)
             *VT_PUSH(&snapshot->timeline) = entry;
-            first_us = vt_min(first_us, entry->time_ns);
-            timed |= entry->time_us > 0;
-        }
     }
-    if (timed)
+    if (first_us)
         add_annotations(snapshot, first_us);
     VT_SORT(&snapshot->timeline, compare_entries);
 
     snapshot->history_ns = room_for_first_state(snapshot);
-    snapshot->started_unix_ns = timed ? first_us * NS_PER_US - snapshot->history_ns : VT_NULL;
+    int64_t started_ns = first_us * NS_PER_US - snapshot->history_ns;
+    snapshot->started_unix_ns = started_ns > 0 ? started_ns : VT_NULL;
     int64_t now = 0;
     VT_FOR_EACH (entry, &snapshot->timeline) {
         int64_t elapsed_us = vt_min((*entry)->time_ns - first_us, MAX_SPAN_US);

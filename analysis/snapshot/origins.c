@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "analysis/base/utf8.h"
 #include "analysis/snapshot/limits.h"
 
 void vt_origins_init(struct vt_origins *origins)
@@ -36,6 +37,31 @@ void vt_origins_deinit(struct vt_origins *origins)
     vt_map_deinit(&origins->origin_ids);
 }
 
+/* Other readers of a recording insist on valid UTF-8. */
+static char *valid_copy(const char *text)
+{
+    char *copy = vt_strdup(text);
+    for (char *at = copy; *at;) {
+        uint32_t code = 0;
+        int length = vt_utf8_decode(at, &code);
+        if (length)
+            at += length;
+        else
+            *at++ = '?';
+    }
+    return copy;
+}
+
+/* A path from Windows gets forward slashes, by which PyTorch's files are told from the user's. */
+static char *path_copy(const char *path)
+{
+    char *copy = valid_copy(path);
+    if (path[0] != '/')
+        for (char *at = strchr(copy, '\\'); at; at = strchr(at, '\\'))
+            *at = '/';
+    return copy;
+}
+
 uint32_t vt_origins_name(struct vt_origins *origins, const char *text)
 {
     if (!text)
@@ -43,7 +69,7 @@ uint32_t vt_origins_name(struct vt_origins *origins, const char *text)
     int64_t *id = vt_map_at(&origins->name_ids, vt_hash_text(0, text));
     if (!*id) {
         *id = (int64_t)origins->names.count;
-        *VT_PUSH(&origins->names) = vt_strdup(text);
+        *VT_PUSH(&origins->names) = valid_copy(text);
     }
     return *id;
 }
@@ -69,8 +95,8 @@ static void add_frame(struct vt_origins *origins, const char *file, int64_t line
                       const char *function)
 {
     struct vt_frame *frame = VT_PUSH(&origins->frames);
-    frame->file = vt_strdup(file);
-    frame->function = vt_strdup(function);
+    frame->file = path_copy(file);
+    frame->function = valid_copy(function);
     frame->line = line > 0 && line <= INT32_MAX ? line : VT_NULL;
     struct vt_frame_facts facts = vt_frame_facts_of(frame);
     VT_AUTO_FREE char *op = vt_frame_op(frame, facts.native);

@@ -1,24 +1,23 @@
-#include "analysis/snapshot/pickle.h"
-
+/* Python's pickle machine, without the opcodes that run code. */
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
 #include "analysis/base/text.h"
-#include "analysis/snapshot/input.h"
+#include "analysis/snapshot/document.h"
 #include "analysis/snapshot/opcodes.h"
 
 struct machine {
     struct vt_input *input;
     struct vt_arena *arena;
     VT_ARRAY(struct vt_value) stack, memo;
-    size_t marks[VT_PICKLE_MAX_DEPTH]; /* stack heights */
+    size_t marks[VT_DOCUMENT_MAX_DEPTH]; /* stack heights */
     int depth;
 };
 
 static struct vt_error *corrupt(const struct machine *machine, const char *what)
 {
-    return vt_errorf("it is corrupt: %s at byte %" PRId64, what, vt_input_offset(machine->input));
+    return vt_input_corrupt(machine->input, what);
 }
 
 static struct vt_error *push(struct machine *machine, struct vt_value value)
@@ -124,8 +123,8 @@ static struct vt_error *load_text(struct machine *machine, size_t length_width)
 
 static struct vt_error *open_mark(struct machine *machine)
 {
-    if (machine->depth == VT_PICKLE_MAX_DEPTH)
-        return vt_errorf("it nests deeper than the limit of %d", VT_PICKLE_MAX_DEPTH);
+    if (machine->depth == VT_DOCUMENT_MAX_DEPTH)
+        return vt_input_too_deep();
     machine->marks[machine->depth++] = machine->stack.count;
     return NULL;
 }
@@ -208,8 +207,8 @@ static struct vt_error *check_protocol(struct machine *machine)
 static struct vt_error *refuse_code(const char *module, int module_length, const char *name,
                                     int name_length)
 {
-    return vt_errorf("it refers to the Python object %.*s.%.*s; a snapshot holds only plain data, "
-                     "and nothing was executed",
+    return vt_errorf("it refers to the Python object %.*s.%.*s, as a checkpoint would; a snapshot "
+                     "holds only plain data, and nothing was executed",
                      (int)vt_min(module_length, 80), module, (int)vt_min(name_length, 80), name);
 }
 
@@ -319,7 +318,7 @@ static inline struct vt_error *perform(struct machine *machine, enum vt_pickle_o
     }
 }
 
-static struct vt_error *run(struct machine *machine, int64_t arena_limit, struct vt_pickle *pickle)
+static struct vt_error *run(struct machine *machine, struct vt_value *root)
 {
     for (;;) {
         const unsigned char *opcode = NULL;
@@ -330,33 +329,19 @@ static struct vt_error *run(struct machine *machine, int64_t arena_limit, struct
         if (machine->stack.count > VT_PICKLE_MAX_STACK)
             return vt_errorf("it stacks up more values than the limit of %s",
                              vt_number(VT_PICKLE_MAX_STACK).text);
-        if (machine->arena->bytes + (int64_t)(machine->memo.count * sizeof pickle->root) >
-            arena_limit)
-            return vt_errorf("its data need more memory than the limit of %s",
-                             vt_size(arena_limit).text);
+        VT_TRY(vt_arena_check(machine->arena, machine->memo.count * sizeof *root));
     }
     if (machine->depth || machine->stack.count != 1)
         return corrupt(machine, "the pickle stops unfinished");
-    pickle->root = *top(machine, 1);
-    pickle->bytes = vt_input_offset(machine->input);
-    return vt_input_finish(machine->input);
+    *root = *top(machine, 1);
+    return NULL;
 }
 
-struct vt_error *vt_pickle_init(struct vt_pickle *pickle, int descriptor,
-                                const struct vt_import_limits *limits)
+struct vt_error *vt_document_read_pickle(struct vt_document *document, struct vt_input *input)
 {
-    *pickle = (struct vt_pickle){0};
-    struct machine machine = {.arena = &pickle->arena};
-    struct vt_error *error = vt_input_create(descriptor, limits->pickle_bytes, &machine.input);
-    if (!error)
-        error = run(&machine, limits->arena_bytes, pickle);
-    vt_input_destroy(machine.input);
+    struct machine machine = {.input = input, .arena = &document->arena};
+    struct vt_error *error = run(&machine, &document->root);
     free(machine.stack.items);
     free(machine.memo.items);
     return error;
-}
-
-void vt_pickle_deinit(struct vt_pickle *pickle)
-{
-    vt_arena_deinit(&pickle->arena);
 }

@@ -199,7 +199,7 @@ static void on_free(struct program *program, const struct vt_entry *entry)
         end_backward(program, entry->time_ns);
 }
 
-static void open_range(struct program *program, uint32_t name_id, int64_t time_ns)
+static void begin_range(struct program *program, uint32_t name_id, int64_t time_ns)
 {
     int64_t *latest = vt_map_at(&program->open_ranges, name_id);
     *VT_PUSH(&program->outer) = *latest;
@@ -208,7 +208,7 @@ static void open_range(struct program *program, uint32_t name_id, int64_t time_n
 }
 
 /* False if the range began before the history. */
-static bool close_range(struct program *program, uint32_t name_id, int64_t time_ns)
+static bool end_range(struct program *program, uint32_t name_id, int64_t time_ns)
 {
     int64_t *latest = vt_map_at(&program->open_ranges, name_id);
     if (!*latest)
@@ -223,9 +223,9 @@ static void on_range(struct program *program, const struct vt_entry *entry)
     bool starts = entry->action == VT_ACTION_RANGE_START;
     int change = 1;
     if (starts)
-        open_range(program, entry->name_id, entry->time_ns);
+        begin_range(program, entry->name_id, entry->time_ns);
     else
-        change = close_range(program, entry->name_id, entry->time_ns) ? -1 : 0;
+        change = end_range(program, entry->name_id, entry->time_ns) ? -1 : 0;
     bool zeroes = name_starts(program->snapshot, entry->name_id, "Optimizer.zero_grad#");
     bool steps = name_starts(program->snapshot, entry->name_id, "Optimizer.step#");
     if ((zeroes || steps) && !program->seed)

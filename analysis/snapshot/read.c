@@ -1,4 +1,4 @@
-/* From the pickle's dicts and lists to checked structs. Keys that a release of PyTorch lacks are
+/* From the document's dicts and lists to checked structs. Keys that a release of PyTorch lacks are
  * optional, and keys and actions that we do not know are passed over. */
 #include "analysis/snapshot/snapshot.h"
 
@@ -8,8 +8,8 @@
 struct reader {
     struct vt_snapshot *snapshot;
     struct vt_map stream_ids, pool_ids;
-    int64_t
-        items_left; /* each takes a byte of the file, unless lists are shared to multiply work */
+    /* Each takes a byte of the file, unless lists are shared to multiply the work. */
+    int64_t items_left;
 };
 
 static struct vt_error *malformed(const char *thing, const char *key)
@@ -161,6 +161,7 @@ static struct vt_error *read_entry(struct reader *reader, struct vt_value dict,
         VT_TRY(read_number(dict, "trace entry", "size", VT_SNAPSHOT_MAX_SIZE, &entry.size));
         VT_TRY(read_number(dict, "trace entry", "addr", MAX_ADDRESS, &entry.address));
     }
+    entry.block_size = number_or(dict, "block_size", VT_SNAPSHOT_MAX_SIZE, 0);
     entry.time_us = number_or(dict, "time_us", MAX_TIME_US, VT_NULL);
     entry.stream_id = stream_id(reader, dict);
     entry.origin = vt_origins_add(&reader->snapshot->origins, vt_value_get(dict, "frames"));
@@ -197,13 +198,26 @@ static void read_annotation(struct vt_snapshot *snapshot, struct vt_value dict)
         };
 }
 
+static struct vt_error *check_kind(struct vt_value root, struct vt_value segments)
+{
+    struct vt_value first = vt_value_item(segments, 0);
+    if (vt_value_get(root, "traceEvents").bits)
+        return vt_errorf("it is a torch.profiler trace, not a memory snapshot; save one with "
+                         "torch.cuda.memory._dump_snapshot");
+    if (vt_value_get(first, "segments").bits)
+        return vt_errorf("it is a list of snapshots; save each in a file of its own");
+    if (!vt_value_as(segments, VT_VALUE_LIST) ||
+        (segments.bits == root.bits && first.bits && !vt_value_get(first, "total_size").bits))
+        return vt_errorf("it is not a memory snapshot: it has no list of 'segments'");
+    return NULL;
+}
+
 static struct vt_error *read_root(struct reader *reader, struct vt_value root)
 {
     /* torch.cuda.memory_snapshot() gives the segments alone. */
     struct vt_value segments =
         vt_value_as(root, VT_VALUE_LIST) ? root : vt_value_get(root, "segments");
-    if (!vt_value_as(segments, VT_VALUE_LIST))
-        return vt_errorf("it is a pickle, but not a memory snapshot: it has no list of 'segments'");
+    VT_TRY(check_kind(root, segments));
     for (size_t i = 0; i < vt_value_length(segments); i++)
         VT_TRY(read_segment(reader, vt_value_item(segments, i)));
     struct vt_value traces = vt_value_get(root, "device_traces");
@@ -221,13 +235,13 @@ static struct vt_error *read_root(struct reader *reader, struct vt_value root)
                      "or its allocator was not the native one");
 }
 
-struct vt_error *vt_snapshot_init(struct vt_snapshot *snapshot, const struct vt_pickle *pickle)
+struct vt_error *vt_snapshot_init(struct vt_snapshot *snapshot, const struct vt_document *document)
 {
     *snapshot = (struct vt_snapshot){0};
     vt_origins_init(&snapshot->origins);
     (void)VT_PUSH(&snapshot->streams);
-    struct reader reader = {.snapshot = snapshot, .items_left = pickle->bytes};
-    struct vt_error *error = read_root(&reader, pickle->root);
+    struct reader reader = {.snapshot = snapshot, .items_left = document->bytes};
+    struct vt_error *error = read_root(&reader, document->root);
     vt_map_deinit(&reader.stream_ids);
     vt_map_deinit(&reader.pool_ids);
     return error;

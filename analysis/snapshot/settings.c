@@ -7,6 +7,9 @@
 #include <stdio.h>
 #include <string.h>
 
+#define MAX_EVIDENT_DIVISIONS 64
+#define CHANCE_MATCHES 2
+
 /* Takes over `value`. */
 static void add_unless_named(char **conf, const char *option, char *value)
 {
@@ -39,6 +42,50 @@ static char *divisions_text(struct vt_value table)
     return lowest == highest ? vt_format("%" PRId64, highest) : vt_format("[%s]", list);
 }
 
+/* Scores a rounding by a request that had at most `room` bytes. */
+static void weigh(int64_t *score, const struct vt_settings *settings, int64_t request, int64_t room)
+{
+    if (*score < 0 || request == VT_NULL || room < request)
+        return;
+    int64_t rounded = vt_rule_round(settings, request);
+    *score = rounded > room ? -1 : *score + (rounded == room);
+}
+
+/* How many block sizes the divisions explain; -1 if one contradicts them. A size shows in the final
+ * state, and as the distance between two blocks that were allocated in a row. */
+static int64_t rounding_score(const struct vt_snapshot *snapshot, int divisions)
+{
+    struct vt_settings settings = vt_settings_default();
+    for (int i = 0; i < VT_ROUNDING_INTERVALS; i++)
+        settings.divisions[i] = divisions;
+    int64_t score = 0;
+    VT_FOR_EACH (history, &snapshot->devices) {
+        VT_FOR_EACH (block, &history->final_blocks)
+            weigh(&score, &settings, block->requested, block->bytes);
+        for (size_t i = 1; i < history->entries.count && score >= 0; i++) {
+            const struct vt_entry *entry = &history->entries.items[i];
+            if (entry->action == VT_ACTION_ALLOC && entry[-1].action == VT_ACTION_ALLOC)
+                weigh(&score, &settings, entry[-1].size, entry->address - entry[-1].address);
+        }
+    }
+    return score;
+}
+
+/* For a snapshot that states no settings. NULL if sizes are rounded in the usual way. */
+static char *evident_divisions(const struct vt_snapshot *snapshot)
+{
+    int best = 0;
+    int64_t best_score = rounding_score(snapshot, 1) + CHANCE_MATCHES;
+    for (int divisions = 2; divisions <= MAX_EVIDENT_DIVISIONS; divisions *= 2) {
+        int64_t score = rounding_score(snapshot, divisions);
+        if (score > best_score) {
+            best = divisions;
+            best_score = score;
+        }
+    }
+    return best ? vt_format("%d", best) : NULL;
+}
+
 static bool any_expandable(const struct vt_snapshot *snapshot)
 {
     VT_FOR_EACH (history, &snapshot->devices) {
@@ -65,7 +112,9 @@ static char *conf_of(const struct vt_snapshot *snapshot, struct vt_value setting
         vt_value_as(vt_value_get(settings, "garbage_collection_threshold"), VT_VALUE_REAL);
     if (threshold && threshold->real > 0 && threshold->real < 1)
         add_unless_named(&conf, "garbage_collection_threshold", vt_format("%g", threshold->real));
-    char *divisions = divisions_text(vt_value_get(settings, "roundup_power2_divisions"));
+    char *divisions = settings.bits
+                          ? divisions_text(vt_value_get(settings, "roundup_power2_divisions"))
+                          : evident_divisions(snapshot);
     if (divisions)
         add_unless_named(&conf, "roundup_power2_divisions", divisions);
     return conf;

@@ -7,9 +7,9 @@
 #define VT_SNAPSHOT_SNAPSHOT_H
 
 #include "analysis/replay/rules.h"
+#include "analysis/snapshot/document.h"
 #include "analysis/snapshot/import.h"
 #include "analysis/snapshot/origins.h"
-#include "analysis/snapshot/pickle.h"
 #include "common/roles.h"
 #include "common/steps.h"
 
@@ -38,6 +38,7 @@ struct vt_entry {
         int64_t device_free; /* oom */
     };
     int64_t size;
+    int64_t block_size; /* the granted size, which only our own exports state; else 0 */
     uint32_t stream_id, pool, origin;
     uint32_t name_id; /* annotations */
     uint32_t block;   /* index + 1 of the block that it allocates or frees; else 0 */
@@ -122,7 +123,7 @@ struct vt_snapshot {
 };
 
 /* Copies all that it needs. Deinit the snapshot also on failure. */
-struct vt_error *vt_snapshot_init(struct vt_snapshot *snapshot, const struct vt_pickle *pickle);
+struct vt_error *vt_snapshot_init(struct vt_snapshot *snapshot, const struct vt_document *document);
 void vt_snapshot_deinit(struct vt_snapshot *snapshot);
 
 /* The file's `allocator_settings` as PYTORCH_CUDA_ALLOC_CONF. Part of vt_snapshot_init. */
@@ -143,5 +144,7 @@ struct vt_error *vt_snapshot_sum(const struct vt_snapshot *snapshot, struct vt_h
 void vt_snapshot_find_events(const struct vt_snapshot *snapshot, struct vt_history *history);
 /* Names the blocks that look like a library's scratch memory. */
 void vt_snapshot_label_scratch(struct vt_snapshot *snapshot, struct vt_history *history);
+
+void vt_snapshot_print_summary(const struct vt_snapshot *snapshot, FILE *out);
 
 #endif

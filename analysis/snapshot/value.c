@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "analysis/base/text.h"
+
 #define CHUNK_BYTES (256 * VT_KIB)
 #define MAX_KEYS_SEARCHED 64
 
@@ -11,6 +13,11 @@ void vt_arena_deinit(struct vt_arena *arena)
         free(*chunk);
     free(arena->chunks.items);
     *arena = (struct vt_arena){0};
+}
+
+struct vt_error *vt_arena_refuse(const struct vt_arena *arena)
+{
+    return vt_errorf("its data need more memory than the limit of %s", vt_size(arena->limit).text);
 }
 
 /* Zeroed, and aligned for an object. */

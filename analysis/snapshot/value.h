@@ -1,10 +1,11 @@
-/* The plain data that a pickle can hold, and the arena that owns it.
+/* The plain data that a snapshot file can hold, and the arena that owns it.
  *
  * Containers may be shared and may hold themselves, so never walk them recursively. Each accessor
  * takes a value of any type, and treats a wrong type as absent. */
 #ifndef VT_SNAPSHOT_VALUE_H
 #define VT_SNAPSHOT_VALUE_H
 
+#include "analysis/base/error.h"
 #include "analysis/base/memory.h"
 
 enum vt_value_type {
@@ -37,10 +38,18 @@ struct vt_arena {
     VT_ARRAY(char *) chunks;
     char *next;
     size_t left;
-    int64_t bytes;
+    int64_t bytes, limit;
 };
 
 void vt_arena_deinit(struct vt_arena *arena);
+
+struct vt_error *vt_arena_refuse(const struct vt_arena *arena);
+
+/* Fails once the arena and a parser's own tables together pass the limit. */
+static inline struct vt_error *vt_arena_check(const struct vt_arena *arena, size_t other_bytes)
+{
+    return arena->bytes + (int64_t)other_bytes > arena->limit ? vt_arena_refuse(arena) : NULL;
+}
 
 struct vt_value vt_value_make_integer(struct vt_arena *arena, int64_t number);
 struct vt_value vt_value_make_real(struct vt_arena *arena, double number);

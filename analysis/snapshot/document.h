@@ -1,0 +1,26 @@
+/* The plain data in a snapshot file, whether it was saved as a pickle or as JSON. */
+#ifndef VT_SNAPSHOT_DOCUMENT_H
+#define VT_SNAPSHOT_DOCUMENT_H
+
+#include "analysis/snapshot/input.h"
+#include "analysis/snapshot/limits.h"
+#include "analysis/snapshot/value.h"
+
+struct vt_document {
+    struct vt_arena arena; /* owns all values */
+    struct vt_value root;
+    int64_t bytes; /* its length, after decompression */
+};
+
+/* Closes the descriptor. Deinit the document also on failure. Errors speak of the file as "it". */
+struct vt_error *vt_document_init(struct vt_document *document, int descriptor,
+                                  const struct vt_import_limits *limits);
+void vt_document_deinit(struct vt_document *document);
+
+/* Reads a Python pickle of protocol 2 to 5 that holds only plain data. Opcodes that would import,
+ * call or build an object are refused, so nothing in a file is ever executed. */
+struct vt_error *vt_document_read_pickle(struct vt_document *document, struct vt_input *input);
+/* Reads JSON as Python's json module writes it. */
+struct vt_error *vt_document_read_json(struct vt_document *document, struct vt_input *input);
+
+#endif

@@ -1,0 +1,71 @@
+"""PyTorch's own _memory_viz.py reads our snapshots."""
+
+import pickle
+import re
+import subprocess
+import sys
+
+import pytest
+
+SNAPSHOTS = ["vgg16-b50-expandable", "too_big", "graph_pool", "history-wrapped", "no-history"]
+
+
+@pytest.fixture
+def exported(vramtrace, tmp_path):
+    def export(run, *options):
+        vramtrace("export", run, "--format", "snapshot", "-o", tmp_path / "out.pickle", *options)
+        return tmp_path / "out.pickle"
+
+    return export
+
+
+def load(path):
+    return pickle.loads(path.read_bytes())
+
+
+def totals(memory_viz, data):
+    return (
+        sum(memory_viz.calc_active(segment) for segment in data["segments"]),
+        sum(segment["total_size"] for segment in data["segments"]),
+    )
+
+
+@pytest.mark.parametrize("name", SNAPSHOTS)
+def test_stats_equal_those_of_pytorchs_file(memory_viz, exported, snapshot, snapshot_pickle, name):
+    def stats(path):
+        command = [sys.executable, memory_viz.__file__, "stats", path]
+        return sorted(subprocess.check_output(command, text=True).splitlines())
+
+    assert stats(exported(snapshot(name))) == stats(snapshot_pickle(name))
+
+
+@pytest.mark.parametrize("name", SNAPSHOTS)
+def test_the_trace_has_the_same_calls(memory_viz, exported, snapshot, snapshot_pickle, name):
+    def calls(path):
+        pattern = r"cudaMalloc\(.*|(?<=:)[\d.]+\w+\]$|^raise .*"
+        return re.findall(pattern, memory_viz.trace(load(path)), re.MULTILINE)
+
+    assert calls(exported(snapshot(name))) == calls(snapshot_pickle(name))
+
+
+def test_a_snapshot_at_the_peak_holds_the_peak(memory_viz, exported, snapshot):
+    data = load(exported(snapshot("vgg_forward"), "--at", "peak"))
+    assert totals(memory_viz, data)[0] == 10808929280  # max_memory_allocated()
+    flames = memory_viz.memory(data, format_flamegraph=lambda lines: lines)
+    assert re.search(r"cases\.py:\d+:vgg_forward;.*:_conv_forward", flames)
+
+
+def test_names_stay_text(memory_viz, exported, make_recording):
+    run = make_recording(
+        "UPDATE frame SET function = CAST(x'611b5b324a0aff' AS TEXT)",
+        device=[{"id": 0, "allocations": 1, "peak_allocated": 512}],
+        coverage=[{"layer": "blocks"}],
+        frame=[{"id": 1, "file": "données.py", "line": 3}],
+        stack=[{"id": 1, "frame_id": 1}],
+        site=[{"id": 1, "stack_id": 1}],
+        segment=[{"id": 1, "start_ns": 1, "address": 4096, "bytes": 2**21, "is_small": 1}],
+        block=[{"start_ns": 2, "address": 4096, "bytes": 512, "segment_id": 1, "site_id": 1}],
+    )
+    flames = memory_viz.memory(load(exported(run)), format_flamegraph=lambda lines: lines)
+    assert all(line.isprintable() for line in flames.split("\n"))
+    assert "données.py:3:a\\x1b[2J" in flames
