@@ -35,7 +35,7 @@ check '*.py' ':!tests' -- mypy
 echo "== clang-tidy"
 scripts/build.sh build -DVT_TESTS=ON >/dev/null
 if ! run-clang-tidy -p build -quiet -j "$(nproc)" "^$PWD/(?!build)" >build/tidy.log 2>&1; then
-    grep -Ev 'clang-tidy|warnings? generated' build/tidy.log
+    sed 's/\x1b\[[0-9;]*m//g' build/tidy.log | grep -Ev '^clang-tidy|warnings? generated'
     failed+=(clang-tidy)
 fi
 
