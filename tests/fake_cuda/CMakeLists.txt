@@ -32,6 +32,7 @@ fake_library(cuda SOVERSION 1 SOURCES ${driver_sources})
 fake_library(nvidia-ml SOVERSION 1 SOURCES nvml.c NEEDS cuda)
 fake_library(cupti SOVERSION 13 SOURCES cupti/callbacks.c cupti/activity.c NEEDS cuda)
 fake_library(cudart SOVERSION 13 SOURCES cudart.c NEEDS cuda)
+fake_library(cublas SOVERSION 13 SOURCES cublas.c)
 fake_library(cudnn SOVERSION 9 SOURCES cudnn/backend.c cudnn/legacy.c NEEDS cuda)
 set_source_files_properties(cudnn/legacy.c PROPERTIES COMPILE_OPTIONS -Wno-unused-parameter)
 foreach(name cupti cudart cudnn)
@@ -55,13 +56,16 @@ fake_library(nvtx_client SOURCES clients/nvtx.c)
 fake_library(caller SOURCES clients/caller.c)
 
 set(allocator_sources torch/allocator.c torch/cache.c torch/segments.c)
-configure_file(torch/version.py "${torch_lib}/../version.py" COPYONLY)
+file(GLOB_RECURSE python_files RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}/python" python/*.py)
+foreach(file IN LISTS python_files)
+    configure_file(python/${file} "${root}/site-packages/${file}" COPYONLY)
+endforeach()
 fake_library(c10 FOLDER "${torch_lib}" SOURCES torch/c10.c NEEDS cuda)
 fake_library(c10_cuda FOLDER "${torch_lib}" SOURCES ${allocator_sources} NEEDS c10 cudart cuda)
 fake_library(torch_cpu FOLDER "${torch_lib}" SOURCES torch/record_function.c torch/kineto.c
              NEEDS c10 cupti cuda)
 fake_library(torch_cuda FOLDER "${torch_lib}" SOURCES torch/tensors.c ${cudnn_client}
-             NEEDS c10_cuda c10 torch_cpu cudnn cudart cuda)
+             NEEDS c10_cuda c10 torch_cpu cublas cudnn cudart cuda)
 
 # As conda-forge builds it: no .symtab, and GLOB_DAT slots in pages that are read-only.
 fake_library(conda_c10_cuda FOLDER "${root}/conda" SOURCES ${allocator_sources}

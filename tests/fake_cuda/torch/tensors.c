@@ -1,5 +1,8 @@
 /* libtorch_cuda.so: calls the allocator through its vtable, as PyTorch's operators do. */
+#include <pthread.h>
+
 #include "tests/fake_cuda/clients/cudnn_client.h"
+#include "tests/fake_cuda/cublas.h"
 #include "tests/fake_cuda/torch/abi.h"
 #include "tests/fake_cuda/torch/torch.h"
 
@@ -95,6 +98,38 @@ void torch_launch(const char *kernel)
     struct c10_stream stream = current_stream(-1);
     dim3 one = {1, 1, 1};
     cudaLaunchKernel(fake_kernel(kernel, FAKE_PAGE, 0), one, one, NULL, 0, stream_handle(&stream));
+}
+
+void torch_use_cublas(void)
+{
+    static _Thread_local void *workspace;
+    if (!workspace)
+        workspace = torch_alloc(32 * VT_MIB);
+    cublasSetWorkspace_v2(NULL, workspace, 32 * VT_MIB);
+}
+
+struct node {
+    const char *name;
+    int64_t sequence, gradient_bytes;
+};
+
+static void *run_node(void *argument)
+{
+    const struct node *node = argument;
+    torch_backward_node(node->name, node->sequence);
+    void *gradient = torch_alloc(node->gradient_bytes);
+    torch_end();
+    return gradient;
+}
+
+void *torch_run_node(const char *name, int64_t sequence, int64_t gradient_bytes)
+{
+    struct node node = {name, sequence, gradient_bytes};
+    pthread_t engine;
+    void *gradient = NULL;
+    if (pthread_create(&engine, NULL, run_node, &node) == 0)
+        pthread_join(engine, &gradient);
+    return gradient;
 }
 
 const struct client_memory client_memory = {torch_alloc, torch_free, torch_empty_cache};

@@ -28,6 +28,8 @@ void torch_begin_pool(int64_t pool);
 void torch_end_pool(int64_t pool);
 void torch_release_pool(int64_t pool);
 void torch_launch(const char *kernel);
+/* Hands cuBLAS a workspace of 32 MiB, which the first call takes and keeps. */
+void torch_use_cublas(void);
 void torch_cpu_alloc(int64_t bytes);
 
 /* These nest, and torch_end closes the innermost. An operator that autograd tracks returns its
@@ -37,6 +39,8 @@ int64_t torch_tracked_op(const char *name);
 void torch_backward_node(const char *name, int64_t sequence);
 void torch_range(const char *name);
 void torch_end(void);
+/* Runs a backward node on a thread with no Python frames, and returns the gradient it makes. */
+void *torch_run_node(const char *name, int64_t sequence, int64_t gradient_bytes);
 
 /* torch.profiler. The newer Kineto takes over CUPTI's buffers and clock without subscribing. */
 void torch_profiler_start(int64_t newer);
