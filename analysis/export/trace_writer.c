@@ -16,7 +16,7 @@ enum {
 };
 enum { TRACK_UUID = 1, TRACK_NAME = 2, TRACK_PROCESS = 3, TRACK_PARENT = 5, TRACK_COUNTER = 8 };
 enum { PROCESS_PID = 1, PROCESS_NAME = 6 };
-enum { COUNTER_UNIT = 3 };
+enum { COUNTER_UNIT = 3, COUNTER_AXIS = 7 };
 enum { INTERNED_EVENT_NAME = 2 };
 enum { NAME_ID = 1, NAME_TEXT = 2 };
 enum { EVENT_DETAIL = 4, EVENT_TYPE = 9, EVENT_NAME = 10, EVENT_TRACK = 11, EVENT_VALUE = 30 };
@@ -131,6 +131,7 @@ static uint64_t add_track(struct vt_trace_writer *writer, uint64_t process, cons
     if (counts) {
         size_t counter = open_message(writer, TRACK_COUNTER);
         put_int(writer, COUNTER_UNIT, UNIT_BYTES);
+        put_text(writer, COUNTER_AXIS, "memory"); /* one scale for a process's counters */
         close_message(writer, counter);
     }
     close_message(writer, track);

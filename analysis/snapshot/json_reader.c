@@ -68,7 +68,7 @@ static struct vt_error *read_escape(struct parser *parser, uint32_t *high)
     static const char meanings[] = "\"\\/\b\f\n\r\t";
     int byte = 0;
     VT_TRY(next_byte(parser, &byte));
-    const char *letter = memchr(letters, byte, strlen(letters));
+    const char *letter = byte ? strchr(letters, byte) : NULL;
     if (letter) {
         keep(parser, meanings[letter - letters]);
         return NULL;

@@ -7,6 +7,7 @@
 
 /* In `held`: a block that was here is gone, so a further free cannot be of an older one. */
 #define RELEASED (-1)
+#define MAX_SMALL_PAGES 256 /* searched in one large page, whose size is a setting */
 
 struct walk {
     struct vt_snapshot *snapshot;
@@ -89,13 +90,25 @@ static struct vt_error *open_range(struct walk *walk, const struct vt_entry *ent
     return NULL;
 }
 
+/* Ten small pages that are unmapped together look like a large one, unless we saw one mapped. */
+static bool holds_small_page(const struct walk *walk, struct vt_segment page)
+{
+    int64_t pages = page.expandable ? vt_min(page.bytes / VT_SMALL_SEGMENT, MAX_SMALL_PAGES) : 0;
+    for (int64_t i = 1; i < pages; i++)
+        if (vt_map_find(&walk->mapped, page.address + i * VT_SMALL_SEGMENT))
+            return true;
+    return false;
+}
+
 /* Visits a range that is given back at `end_ns`, or that is still held at the end (VT_NULL). */
 static struct vt_error *settle_range(struct walk *walk, struct vt_segment range, int64_t end_ns)
 {
     for (int64_t address = range.address; address < range.address + range.bytes;) {
         int64_t number = vt_map_get(&walk->mapped, address, 0);
-        if (!number)
+        if (!number) {
+            range.is_small |= holds_small_page(walk, piece(walk, range, address));
             VT_TRY(add_segment(walk, piece(walk, range, address), &number));
+        }
         struct vt_segment *segment = &walk->history->segments.items[number - 1].row;
         segment->pool = range.pool ?: segment->pool;
         if (end_ns == VT_NULL) {

@@ -52,10 +52,10 @@ static void grant(const struct layout *layout, struct vt_snapshot_block *block)
     if (next)
         end = vt_min(end, layout->history->blocks.items[next - 1].address);
     int64_t room = end - block->address;
-    if (room < block->bytes && room >= block->requested)
-        block->bytes = room; /* the settings were different then */
-    else if (room > block->bytes &&
-             !vt_rule_splits(layout->settings, block->bytes, room - block->bytes))
+    /* With too little room for the rounded size, the settings were different at the time. */
+    if (room >= block->requested &&
+        (room < block->bytes ||
+         !vt_rule_splits(layout->settings, block->bytes, room - block->bytes)))
         block->bytes = room;
 }
 

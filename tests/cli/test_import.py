@@ -223,6 +223,14 @@ def test_a_block_that_waits_for_another_stream_is_freed_but_not_reusable(importe
     assert second[2] == -1
 
 
+def test_small_pages_from_before_and_in_the_history_are_unmapped_together(imported):
+    trace = [entry("segment_map", 18 * MIB, 2 * MIB), entry("segment_unmap", 0, 20 * MIB)]
+    path = imported({"segments": [], "device_traces": [trace]})
+    assert rows(path, "SELECT peak_reserved, dropped_events FROM device, process") == [
+        (20 * MIB, 0)
+    ]
+
+
 def test_missing_events_are_counted_and_told(vramtrace, load, tmp_path):
     data = load("unet-b16")
     trace = data["device_traces"][0]

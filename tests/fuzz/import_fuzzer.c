@@ -5,6 +5,9 @@
 #include "analysis/export/export.h"
 #include "analysis/snapshot/import.h"
 
+/* Creating a database costs far more than parsing. */
+#define WRITE_ONE_IN 8
+
 static const struct vt_import_limits limits = {VT_MIB, 32 * VT_MIB, 2000};
 static char database[] = "fuzz-XXXXXX";
 
@@ -56,7 +59,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct vt_error *error = vt_snapshot_create(descriptor, &limits, &snapshot);
     if (error)
         vt_error_destroy(error);
-    else
+    else if (vt_hash_bytes(0, data, size) % WRITE_ONE_IN == 0)
         write_and_read(snapshot);
     vt_snapshot_destroy(snapshot);
     return 0;
