@@ -5,6 +5,7 @@
 
 #define CHART_COLUMNS 80
 #define CHART_ROWS 8
+#define SHORTEST_CHART_NS 1000000
 #define AXIS_COLUMNS 11
 #define CHART_INDENT (VT_SECTION_INDENT + AXIS_COLUMNS + 2)
 
@@ -126,8 +127,10 @@ void vt_section_timeline(FILE *out, const struct vt_report_entry *entry)
     if (!peaks)
         return;
     vt_section_heading(out, "Peaks of the run: %s", peaks);
-    if (entry->timeline.points.count > 1)
-        print_chart(out, &entry->timeline, entry->at.time_ns);
+    const struct vt_timeline *timeline = &entry->timeline;
+    if (timeline->points.count > 1 &&
+        timeline->end_ns - timeline->points.items->time_ns >= SHORTEST_CHART_NS)
+        print_chart(out, timeline, entry->at.time_ns);
 }
 
 /* A long run shows its start, its end and its highest step. */

@@ -2,15 +2,19 @@
 #include "analysis/recording/describe.h"
 #include "analysis/render/render.h"
 
+static void write_named_size(struct vt_json *json, const char *name, int64_t bytes)
+{
+    vt_json_begin_object(json, NULL);
+    vt_json_text(json, "name", name);
+    vt_json_int(json, "bytes", bytes);
+    vt_json_end_object(json);
+}
+
 static void write_holders(struct vt_json *json, const char *key, const struct vt_holders *holders)
 {
     vt_json_begin_array(json, key);
-    VT_FOR_EACH (row, &holders->rows) {
-        vt_json_begin_object(json, NULL);
-        vt_json_text(json, "name", row->name);
-        vt_json_int(json, "bytes", row->bytes);
-        vt_json_end_object(json);
-    }
+    VT_FOR_EACH (row, &holders->rows)
+        write_named_size(json, row->name, row->bytes);
     vt_json_end_array(json);
 }
 
@@ -108,12 +112,8 @@ static void write_steps(struct vt_json *json, const struct vt_report_entry *entr
 static void write_shares(struct vt_json *json, const char *key, const struct vt_shares *shares)
 {
     vt_json_begin_array(json, key);
-    VT_FOR_EACH (share, &shares->rows) {
-        vt_json_begin_object(json, NULL);
-        vt_json_text(json, "name", share->label);
-        vt_json_int(json, "bytes", share->bytes);
-        vt_json_end_object(json);
-    }
+    VT_FOR_EACH (share, &shares->rows)
+        write_named_size(json, share->label, share->bytes);
     vt_json_end_array(json);
 }
 

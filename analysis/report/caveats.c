@@ -98,6 +98,24 @@ static void add_scope(struct vt_report_entry *entry, const struct vt_process *pr
             "GPU is not visible. What nvidia-smi counts of it is `unattributed`.");
 }
 
+static void add_snapshot_history(struct vt_report_entry *entry,
+                                 const struct vt_recording *recording)
+{
+    bool began_earlier = false;
+    VT_FOR_EACH (segment, &recording->segments)
+        began_earlier |=
+            segment->device == entry->device && segment->bytes > 0 && segment->start_ns == 0;
+    if (!recording->process.from_snapshot || !began_earlier)
+        return;
+    if (entry->allocations <= 0)
+        add(entry, "no_history",
+            "The snapshot holds no history, only the state when it was saved, so the true peak is "
+            "unknown. Call torch.cuda.memory._record_memory_history() at the start to get one.");
+    else
+        add(entry, "partial_history",
+            "The snapshot's history begins in mid-run, so an earlier peak may have been higher.");
+}
+
 static void add_nvml_method(struct vt_report_entry *entry)
 {
     const char *method = entry->at.ledger.method;
@@ -185,6 +203,7 @@ void vt_entry_add_caveats(struct vt_report_entry *entry, const struct vt_recordi
 {
     add_losses(entry, &recording->process);
     add_scope(entry, &recording->process);
+    add_snapshot_history(entry, recording);
     add_allocator(entry, recording);
     add_arenas(entry);
     add_nvml_method(entry);

@@ -9,6 +9,8 @@ READERS = [
     "top RUN --by line",
     "top RUN --by module --json",
     "top RUN --by library --at end",
+    "top RUN --depth 1 --at peak:reserved",
+    "check RUN --baseline OTHER --metric process --json",
     "check RUN --max-peak 1M --baseline OTHER",
     "watch RUN --once",
     "explain RUN OTHER --html page.html",

@@ -199,6 +199,20 @@ def test_report_says_what_it_could_not_see(vramtrace, make_recording, tables, ki
     assert words in flowed(vramtrace("report", path).stdout)
 
 
+@pytest.mark.parametrize(
+    "name, kinds",
+    [
+        ("tiny_model", []),
+        ("no-history", ["no_history"]),
+        ("history-wrapped", ["partial_history"]),
+        ("started-after-warm-up", ["partial_history"]),
+    ],
+)
+def test_a_snapshot_says_how_much_history_it_has(vramtrace, snapshot, name, kinds):
+    caveats = only_process(vramtrace, snapshot(name))["not_visible"]
+    assert [caveat["kind"] for caveat in caveats] == ["snapshot", *kinds]
+
+
 def test_a_whole_recording_has_no_caveats(vramtrace, make_recording):
     assert only_process(vramtrace, make_recording(**job([(1, "fc", 10)])))["not_visible"] == []
 
