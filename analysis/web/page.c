@@ -74,9 +74,6 @@ static struct vt_error *write_file(const struct vt_draft *draft, const struct pa
 
 static struct vt_error *write_page(const char *path, const struct page *page)
 {
-    const char *extension = strrchr(path, '.');
-    if (extension && strcmp(extension, ".db") == 0)
-        return vt_errorf("%s is a name for a recording, not a page. Use --html FILE.html.", path);
     struct vt_draft draft;
     VT_TRY(vt_draft_begin(&draft, path, VT_DRAFT_REPLACE));
     return vt_draft_end(&draft, write_file(&draft, page));

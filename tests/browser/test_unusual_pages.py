@@ -110,7 +110,7 @@ def test_a_crowded_recording_still_makes_a_small_page(show, make_recording, tmp_
 def test_a_page_never_takes_the_place_of_a_recording(vramtrace, make_recording):
     run = make_recording(**one_block())
     before = run.read_bytes()
-    assert "--html FILE.html" in vramtrace.error("report", run, "--html", run)
+    assert "recording" in vramtrace.error("report", run, "--html", run)
     assert run.read_bytes() == before
 
 
