@@ -95,19 +95,23 @@ static void append_larger_fit(char **text, const struct vt_explanation *explanat
     }
 }
 
-static char *compose_answer(const struct vt_explanation *explanation)
+static char *describe_lead(const struct vt_explanation *explanation)
 {
     const struct vt_comparison *lead = explanation->lead;
-    char *text = NULL;
     if (!lead)
-        text = vt_strdup("There is only one run, so there is nothing to compare it with.");
-    else if (lead->verdict == VT_VERDICT_GROWTH || lead->verdict == VT_VERDICT_INCOMPLETE)
-        text = describe_growth(explanation);
-    if (!text)
-        text = vt_strdup(lead->text);
-    else if (lead && lead->verdict == VT_VERDICT_INCOMPLETE)
-        vt_append(&text, " %s", lead->text);
+        return vt_strdup("There is only one run, so there is nothing to compare it with.");
+    bool is_plain = lead->verdict == VT_VERDICT_GROWTH || lead->verdict == VT_VERDICT_INCOMPLETE;
+    char *growth = is_plain ? describe_growth(explanation) : NULL;
+    if (!growth)
+        return vt_strdup(lead->text);
+    if (lead->verdict == VT_VERDICT_INCOMPLETE)
+        vt_append(&growth, " %s", lead->text);
+    return growth;
+}
 
+static char *compose_answer(const struct vt_explanation *explanation)
+{
+    char *text = describe_lead(explanation);
     size_t inversions = count_verdicts(explanation, VT_VERDICT_INVERSION);
     if (inversions > 1)
         vt_append(&text, " Memory falls as the batch grows in %zu places.", inversions);

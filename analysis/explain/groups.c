@@ -76,7 +76,7 @@ static void take(struct vt_group_side *side, struct pool *pool, double size)
 
 static struct vt_label typical_size(const struct vt_group_side *side)
 {
-    return vt_size(side->bytes / (int64_t)side->members.count);
+    return vt_size(side->bytes / vt_max((int64_t)side->members.count, 1));
 }
 
 static char *describe(const struct vt_group *group, enum vt_cause cause)

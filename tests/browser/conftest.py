@@ -20,7 +20,7 @@ def browser():
 
 @pytest.fixture
 def show(browser, vramtrace, tmp_path):
-    """show(VERB, ARGUMENT...) writes the command's page and opens it. Keywords set up the browser."""
+    """show(VERB, ARGUMENT...) writes the command's page and opens it. Keywords set up the tab."""
     problems, pages, numbers = [], [], itertools.count()
 
     def open_page(*arguments, **options):

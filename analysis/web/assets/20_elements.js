@@ -26,7 +26,10 @@ const badge = (text, tone = "") => el("span", { class: `badge ${tone}` }, text);
 const swatch = (kind) => el("span", { class: `swatch k-${kind}` });
 const kindLabel = (kind) => [swatch(kind), KINDS[kind]];
 const head = (title, ...tools) => el("div", { class: "head" }, title, el("div", { class: "tools" }, tools));
-const notes = (texts) => texts.length > 0 && el("ul", { class: "notes" }, texts.map((text) => el("li", {}, text)));
+
+/** Sentences in which `backquotes` mark commands. */
+const prose = (text) => text.split(/`([^`]+)`/).map((part, i) => (i % 2 ? el("code", {}, part) : part));
+const notes = (texts) => texts.length > 0 && el("ul", { class: "notes" }, texts.map((text) => el("li", {}, prose(text))));
 
 /** A section that the bar at the top links to by `label`. */
 const card = (id, label, ...children) => el("section", { id, class: "card", "data-label": label }, children);

@@ -37,7 +37,7 @@ function adviceCard(advice, id) {
 function findingEntry({ kind, severity, bytes, text, evidence }) {
   return el("div", { class: "entry" },
     el("h3", {}, badge(severity, severity === "warning" ? "alert" : ""), `${kind}, ${size(bytes)}`),
-    el("p", {}, text),
+    el("p", {}, prose(text)),
     evidence.length > 0 && table(["Evidence", ">MiB"], evidence.map((row) => [row.name, mib(row.bytes)])));
 }
 
