@@ -121,7 +121,7 @@ static struct vt_error *check_limit_held(const struct verifier *verifier,
 
 static struct vt_error *try_batch(struct verifier *verifier, int64_t batch, struct vt_real_run *run)
 {
-    struct evidence evidence;
+    struct evidence evidence = {0};
     VT_TRY(launch_once(verifier, batch, &evidence));
     VT_TRY(check_program_worked(batch, &evidence));
     if (evidence.card_bytes != VT_NULL && evidence.card_bytes != verifier->card_bytes) {
