@@ -4,6 +4,8 @@
 
 /* After this many weaker ends with no step, the program has moved on to another loop. */
 #define WEAKER_ENDS_IGNORED 256
+/* A loop that came round more often than this is the main loop, whatever encloses it. */
+#define INNER_LOOP_STEPS 64
 #define MAX_SITES 65536
 
 void vt_step_finder_deinit(struct vt_step_finder *finder)
@@ -16,6 +18,8 @@ static struct vt_step_verdict end_step(struct vt_step_finder *finder, enum vt_st
 {
     finder->steps += 1 - reopen;
     finder->source = source;
+    if (source > finder->best)
+        finder->best = source;
     finder->worked = false;
     memset(finder->weaker_ends, 0, sizeof finder->weaker_ends);
     return (struct vt_step_verdict){reopen, source};
@@ -29,9 +33,12 @@ static struct vt_step_verdict propose(struct vt_step_finder *finder, enum vt_ste
             return (struct vt_step_verdict){0};
         return end_step(finder, source, 0);
     }
-    bool better = source > finder->source || new_loop;
-    return end_step(finder, source,
-                    better && finder->steps <= VT_STEPS_MAX_REOPEN ? finder->steps : 0);
+    int64_t most = 0;
+    if (source > finder->best)
+        most = VT_STEPS_MAX_REOPEN;
+    else if (new_loop && finder->best == VT_STEP_REPETITION)
+        most = INNER_LOOP_STEPS;
+    return end_step(finder, source, finder->steps <= most ? finder->steps : 0);
 }
 
 struct vt_step_verdict vt_steps_on_allocation(struct vt_step_finder *finder, uint64_t site,

@@ -19,6 +19,7 @@ struct vt_step_verdict {
 
 struct vt_step_finder {
     enum vt_step_source source; /* of the latest step */
+    enum vt_step_source best;   /* of any step */
     int64_t steps;
     int64_t weaker_ends[VT_STEP_OPTIMIZER + 1]; /* ignored since the latest step, by source */
     bool worked;                                /* a backward pass or a model ran since then */
@@ -43,6 +44,6 @@ struct vt_step_verdict vt_steps_on_exit(struct vt_step_finder *finder);
 const char *vt_step_source_name(enum vt_step_source source);
 
 /* No verdict reopens more steps than this. */
-#define VT_STEPS_MAX_REOPEN 64
+#define VT_STEPS_MAX_REOPEN 1024
 
 #endif

@@ -1,0 +1,19 @@
+/* Remembers, without a lock, which keys the store has been told about. The table is bounded and may
+ * forget a key, which only costs a second definition. Any thread. */
+#ifndef VT_CORE_SEEN_H
+#define VT_CORE_SEEN_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+bool vt_seen(uint64_t key);
+/* Call only once the definition is in the queue, so that no use of the key can overtake it. */
+void vt_seen_add(uint64_t key);
+void vt_seen_clear(void);
+
+/* The key of a name, which is sent first if it is new. 0 for NULL. */
+uint64_t vt_name_key(const char *text);
+/* The same for a name that the program chose, of which there may be any number. */
+uint64_t vt_annotation_name_key(const char *text);
+
+#endif

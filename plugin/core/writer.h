@@ -1,0 +1,22 @@
+/* The writer thread, which alone touches SQLite: it drains the queue into a consumer. */
+#ifndef VT_CORE_WRITER_H
+#define VT_CORE_WRITER_H
+
+#include "plugin/core/queue.h"
+
+/* All three run on the writer thread. A false or NULL result ends the recording. */
+struct vt_consumer {
+    void *(*open)(void);
+    bool (*consume)(void *state, const struct vt_batch *batch, bool commit);
+    void (*close)(void *state, bool finished);
+};
+
+bool vt_writer_start(const struct vt_consumer *consumer);
+/* The process really uses a GPU. Until this is called no file is made, and events wait. */
+void vt_writer_need_file(void);
+/* Waits a short time for everything emitted so far to be committed. */
+void vt_writer_sync(void);
+/* Writes what is left and closes the file, giving up after a deadline. */
+void vt_writer_stop(void);
+
+#endif

@@ -1,0 +1,167 @@
+#include "plugin/hooks/patch.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+/* Asks the kernel, because the loader may not have sealed a half-loaded object yet. */
+static int protection_at(uintptr_t address)
+{
+    FILE *maps = fopen("/proc/self/maps", "re");
+    if (!maps)
+        return -1;
+    int protection = -1;
+    char *line = NULL;
+    size_t capacity = 0;
+    while (protection < 0 && getline(&line, &capacity, maps) > 0) {
+        char *next = NULL;
+        uintptr_t start = strtoull(line, &next, 16);
+        uintptr_t end = strtoull(next + 1, &next, 16);
+        if (address >= start && address < end)
+            protection = (next[1] == 'r' ? PROT_READ : 0) | (next[2] == 'w' ? PROT_WRITE : 0) |
+                         (next[3] == 'x' ? PROT_EXEC : 0);
+    }
+    free(line);
+    fclose(maps);
+    return protection;
+}
+
+bool vt_patch_word(void *slot, uintptr_t value)
+{
+    uintptr_t page_size = sysconf(_SC_PAGESIZE);
+    void *page = (void *)((uintptr_t)slot & ~(page_size - 1));
+    int protection = protection_at((uintptr_t)slot);
+    bool sealed = !(protection & PROT_WRITE);
+    if (protection < 0 || (sealed && mprotect(page, page_size, protection | PROT_WRITE) != 0))
+        return false;
+    __atomic_store_n((uintptr_t *)slot, value, __ATOMIC_RELEASE);
+    if (sealed)
+        mprotect(page, page_size, protection);
+    return true;
+}
+
+void *vt_hook_original(const struct vt_hook *hook)
+{
+    void *function = NULL;
+    memcpy(&function, hook->original, sizeof function);
+    return function;
+}
+
+static void set_original(const struct vt_hook *hook, void *function)
+{
+    memcpy(hook->original, &function, sizeof function);
+}
+
+bool vt_hooks_look_up(const struct vt_object *library, const struct vt_hook *hooks)
+{
+    bool complete = true;
+    for (const struct vt_hook *hook = hooks; hook->name; hook++) {
+        set_original(hook, vt_object_symbol(library, hook->name));
+        complete &= vt_hook_original(hook) != NULL;
+    }
+    return complete;
+}
+
+/* Builds differ in which table they use: JUMP_SLOT with lazy binding, GLOB_DAT without a PLT. */
+static uintptr_t *find_slot(const struct vt_object *client, const char *name)
+{
+    static const int64_t tables[][2] = {{DT_JMPREL, DT_PLTRELSZ}, {DT_RELA, DT_RELASZ}};
+    const ElfW(Sym) *symbols = vt_object_dynamic_address(client, DT_SYMTAB);
+    const char *strings = vt_object_dynamic_address(client, DT_STRTAB);
+    for (size_t t = 0; symbols && strings && t < 2; t++) {
+        const ElfW(Rela) *table = vt_object_dynamic_address(client, tables[t][0]);
+        size_t count = table ? vt_object_dynamic_value(client, tables[t][1]) / sizeof *table : 0;
+        size_t i = tables[t][0] == DT_RELA ? vt_object_dynamic_value(client, DT_RELACOUNT) : 0;
+        for (; i < count; i++) {
+            uint32_t type = ELF64_R_TYPE(table[i].r_info);
+            if (type != R_X86_64_JUMP_SLOT && type != R_X86_64_GLOB_DAT)
+                continue;
+            const ElfW(Sym) *symbol = &symbols[ELF64_R_SYM(table[i].r_info)];
+            if (symbol->st_shndx == SHN_UNDEF && strcmp(strings + symbol->st_name, name) == 0)
+                return (uintptr_t *)(client->bias + table[i].r_offset);
+        }
+    }
+    return NULL;
+}
+
+static void *lazy_target(const struct vt_object *client, const char *provider, const char *name)
+{
+    const char *needed = vt_object_needs(client, provider);
+    struct vt_object library;
+    return needed && vt_object_named(needed, &library) ? vt_object_symbol(&library, name) : NULL;
+}
+
+enum vt_patch_result vt_patch_import(const struct vt_object *client, const char *provider,
+                                     const struct vt_hook *hook)
+{
+    uintptr_t *slot = find_slot(client, hook->name);
+    if (!slot)
+        return VT_PATCH_ABSENT;
+    uintptr_t value = __atomic_load_n(slot, __ATOMIC_ACQUIRE);
+    if (value == (uintptr_t)hook->replacement)
+        return VT_PATCH_DONE;
+    struct vt_object target;
+    if (!vt_object_at(value, &target))
+        return VT_PATCH_LATER;
+
+    /* An unbound slot points at the client's own stub, which would overwrite our patch if called.
+     */
+    bool bound = !vt_object_holds(client, value);
+    if (!vt_hook_original(hook))
+        set_original(hook, bound ? (void *)value : lazy_target(client, provider, hook->name));
+    if (!vt_hook_original(hook) || (bound && (void *)value != vt_hook_original(hook)))
+        return VT_PATCH_ABSENT;
+    return vt_patch_word(slot, (uintptr_t)hook->replacement) ? VT_PATCH_DONE : VT_PATCH_ABSENT;
+}
+
+/* Moves the exported symbols, so that every later dlsym and binding finds the replacements. */
+static void redirect_exports(const struct vt_interposer *interposer)
+{
+    const struct vt_object *provider = &interposer->provider;
+    vt_hooks_look_up(provider, interposer->hooks);
+    for (const struct vt_hook *hook = interposer->hooks; hook->name; hook++) {
+        ElfW(Sym) *symbol = vt_object_symbol_entry(provider, hook->name);
+        if (symbol && hook->replacement)
+            vt_patch_word(&symbol->st_value, (uintptr_t)hook->replacement - provider->bias);
+    }
+}
+
+struct client_walk {
+    struct vt_interposer *interposer;
+    enum vt_patch_result result;
+};
+
+static bool patch_client(const struct vt_object *client, void *context)
+{
+    struct client_walk *walk = context;
+    struct vt_interposer *interposer = walk->interposer;
+    uint64_t key = vt_hash_text(client->bias, client->path);
+    if (vt_map_find(&interposer->clients, key))
+        return false;
+    const char *needed = vt_object_needs(client, interposer->library);
+    bool is_client = needed && vt_starts_with(vt_file_name(interposer->provider.path), needed);
+    for (const struct vt_hook *hook = interposer->hooks; is_client && hook->name; hook++) {
+        if (hook->replacement && vt_hook_original(hook) &&
+            vt_patch_import(client, interposer->library, hook) == VT_PATCH_LATER) {
+            walk->result = VT_PATCH_LATER;
+            return false;
+        }
+    }
+    vt_map_put(&interposer->clients, key, 1);
+    return false;
+}
+
+enum vt_patch_result vt_interpose(struct vt_interposer *interposer)
+{
+    if (!interposer->attached) {
+        if (!vt_object_named(interposer->library, &interposer->provider))
+            return VT_PATCH_ABSENT;
+        interposer->attached = true;
+        redirect_exports(interposer);
+    }
+    struct client_walk walk = {interposer, VT_PATCH_DONE};
+    vt_objects_each(patch_client, &walk);
+    return walk.result;
+}

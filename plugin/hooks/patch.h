@@ -1,0 +1,48 @@
+/* Redirects calls by rewriting pointers: GOT slots, exported symbols and vtables. No machine code
+ * is changed. One thread at a time may patch; any thread may be running the patched code. */
+#ifndef VT_HOOKS_PATCH_H
+#define VT_HOOKS_PATCH_H
+
+#include "common/map.h"
+#include "plugin/hooks/objects.h"
+
+/* `original` is set before the first call can reach `replacement`. With no replacement the symbol
+ * is only looked up. A list of hooks ends with a NULL name. */
+struct vt_hook {
+    const char *name;
+    void *replacement;
+    void *original; /* address of a function pointer */
+};
+
+/* NULL until the symbol was found. */
+void *vt_hook_original(const struct vt_hook *hook);
+
+/* Sets each hook's original to the library's function, and says whether it has them all. */
+bool vt_hooks_look_up(const struct vt_object *library, const struct vt_hook *hooks);
+
+enum vt_patch_result {
+    VT_PATCH_DONE,
+    VT_PATCH_ABSENT, /* no such import, or it cannot be written */
+    VT_PATCH_LATER,  /* another thread is still loading the object */
+};
+
+/* Writes one word, whatever its page's protection, which is left as it was. */
+bool vt_patch_word(void *slot, uintptr_t value);
+
+/* Redirects one object's own calls to a function of the library whose name begins `provider`. */
+enum vt_patch_result vt_patch_import(const struct vt_object *client, const char *provider,
+                                     const struct vt_hook *hook);
+
+/* Redirects every caller of some of a library's functions, however it binds to them. */
+struct vt_interposer {
+    const char *library; /* how its file name begins */
+    const struct vt_hook *hooks;
+    bool attached;
+    struct vt_object provider;
+    struct vt_map clients; /* those already patched */
+};
+
+/* Call again whenever libraries were loaded. VT_PATCH_ABSENT until the library is among them. */
+enum vt_patch_result vt_interpose(struct vt_interposer *interposer);
+
+#endif
