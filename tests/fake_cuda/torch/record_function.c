@@ -13,7 +13,7 @@ enum scope { SCOPE_FUNCTION = 0, SCOPE_BACKWARD = 1, SCOPE_USER = 7, SCOPE_COUNT
 /* Like the real one it has other words that hold 0 or -1, among which the plugin must find the
  * sequence number. */
 struct record_function {
-    int64_t before[24];
+    int64_t before[25];
     int64_t sequence;
     int64_t debug_handle;
     int64_t after[38];

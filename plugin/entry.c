@@ -1,0 +1,106 @@
+/* The two functions that the CUDA driver and NVTX call, and the plugin's life from there to exit.
+ * Hooks are never removed and their state is never freed: once recording stops they pass through.
+ */
+#include <errno.h>
+#include <stdlib.h>
+
+#include "plugin/core/clock.h"
+#include "plugin/core/config.h"
+#include "plugin/core/detail.h"
+#include "plugin/core/layers.h"
+#include "plugin/core/seen.h"
+#include "plugin/core/thread.h"
+#include "plugin/core/warn.h"
+#include "plugin/core/writer.h"
+#include "plugin/hooks/objects.h"
+#include "plugin/sources/nvtx.h"
+#include "plugin/sources/sources.h"
+#include "plugin/store/consumer.h"
+
+#define EXPORT __attribute__((visibility("default")))
+
+EXPORT int InitializeInjection(void);
+EXPORT int InitializeInjectionNvtx2(vt_nvtx_table_getter get_table);
+
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static bool loaded;          /* in this process or one that it was forked from */
+static bool queue_opened;    /* in this process */
+static atomic_flag starting; /* in this process */
+static atomic_bool started;
+
+static void at_exit(void)
+{
+    if (!atomic_exchange(&started, false))
+        return;
+    vt_sources_stop();
+    vt_writer_stop();
+}
+
+/* The child has none of our threads. It abandons the parent's queue and file, and begins a
+ * recording of its own only if it initialises CUDA itself. */
+static void in_forked_child(void)
+{
+    vt_queue_close();
+    vt_thread_forget_id();
+    vt_objects_unlock();
+    pthread_mutex_init(&mutex, NULL);
+    queue_opened = false;
+    atomic_flag_clear(&starting);
+    atomic_store(&started, false);
+}
+
+/* NVTX may come long before CUDA. Its events wait in the queue until there is a writer. */
+static void open_queue(void)
+{
+    pthread_mutex_lock(&mutex);
+    if (!queue_opened) {
+        queue_opened = true;
+        if (loaded)
+            vt_seen_clear();
+        else
+            pthread_atfork(vt_objects_lock, vt_objects_unlock, in_forked_child);
+        loaded = true;
+        vt_config_load();
+        vt_clock_start();
+        if (!vt_queue_open(vt_config.queue_size))
+            vt_warn("not recording: there is no memory for the event queue");
+        vt_layers_restate();
+    }
+    pthread_mutex_unlock(&mutex);
+}
+
+static void start(void)
+{
+    open_queue();
+    if (!vt_recording())
+        return;
+    if (!vt_writer_start(&vt_store_consumer)) {
+        vt_queue_close();
+        vt_warn("not recording: the writer thread could not be started");
+        return;
+    }
+    vt_detail_saw_something_new();
+    vt_sources_start();
+    atomic_store(&started, true);
+    atexit(at_exit);
+}
+
+/* Both return 1 whatever happens: after a 0 the caller would unload us. */
+
+int InitializeInjection(void)
+{
+    int saved_errno = errno;
+    if (!atomic_flag_test_and_set(&starting))
+        start();
+    errno = saved_errno;
+    return 1;
+}
+
+int InitializeInjectionNvtx2(vt_nvtx_table_getter get_table)
+{
+    int saved_errno = errno;
+    open_queue();
+    vt_nvtx_attach(get_table);
+    errno = saved_errno;
+    return 1;
+}

@@ -1,0 +1,30 @@
+/* What the calling thread is in the middle of. Sources that wrap a library call note it here, and
+ * the driver callbacks inside that call read it. */
+#ifndef VT_SOURCES_CALLER_H
+#define VT_SOURCES_CALLER_H
+
+#include "plugin/core/event.h"
+
+struct vt_request {
+    bool pending; /* PyTorch's allocator is serving it */
+    bool retried;
+    bool has_stream; /* else it is for the current stream */
+    int64_t bytes;
+    uint64_t stream;
+    uint64_t segment_address; /* of a cudaMalloc made for it */
+    int64_t segment_bytes;
+};
+
+struct vt_caller {
+    struct vt_request request;
+    bool flushing; /* inside empty_cache */
+    bool finding;  /* inside a cuDNN Find call */
+    uint64_t plan; /* the cuDNN plan that is running */
+};
+
+extern __thread struct vt_caller vt_caller;
+
+/* The calling thread's place in the program. Takes no lock but the queue's. */
+struct vt_origin vt_caller_origin(void);
+
+#endif

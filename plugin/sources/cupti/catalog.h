@@ -1,0 +1,27 @@
+/* The driver calls worth a callback: what each does to device memory, and how closely to watch it.
+ */
+#ifndef VT_SOURCES_CUPTI_CATALOG_H
+#define VT_SOURCES_CUPTI_CATALOG_H
+
+#include "plugin/core/event.h"
+
+/* When the process figure is read. A reading takes 20 to 80 us. */
+enum vt_watch {
+    VT_WATCH_NOT,     /* no callback */
+    VT_WATCH_ALWAYS,  /* around every call */
+    VT_WATCH_IF_SLOW, /* after a call that took long enough to have moved the figure */
+    VT_WATCH_FIRST,   /* around the first calls, which set something up */
+    VT_WATCH_SYNC,    /* after a wait, once a pool exists that may shrink there */
+    VT_WATCH_LAUNCH,  /* around the first launch of each kernel or graph */
+    VT_WATCH_NEVER,   /* only the parameters matter */
+};
+
+struct vt_call_kind {
+    enum vt_watch watch;
+    enum vt_cause cause;
+};
+
+/* By name, so that versions of a call that are newer than our headers are watched too. */
+struct vt_call_kind vt_catalog_find(const char *name);
+
+#endif

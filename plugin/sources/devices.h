@@ -1,0 +1,38 @@
+/* The GPUs that the process uses, and the few driver functions that the plugin calls itself.
+ * Those only answer questions: none allocates, launches or synchronises. Any thread. */
+#ifndef VT_SOURCES_DEVICES_H
+#define VT_SOURCES_DEVICES_H
+
+#include <cuda.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Any of them may be NULL. */
+struct vt_driver {
+    __typeof__(cuDriverGetVersion) *version;
+    __typeof__(cuDeviceGetUuid) *uuid;
+    __typeof__(cuDeviceGetName) *name;
+    __typeof__(cuDeviceTotalMem) *total_memory;
+    __typeof__(cuDeviceGetAttribute) *attribute;
+    __typeof__(cuCtxGetLimit) *limit;
+    __typeof__(cuStreamIsCapturing) *is_capturing;
+    __typeof__(cuGraphGetNodes) *graph_nodes;
+    __typeof__(cuGraphNodeGetType) *node_type;
+    __typeof__(cuThreadExchangeStreamCaptureMode) *exchange_capture_mode;
+};
+
+extern struct vt_driver vt_driver;
+
+/* Call once, before the rest. Returns the CUDA version that the driver serves, such as 13000. */
+int vt_devices_init(void);
+
+/* Records the device if it is new. Best called before its first context is made, since the card's
+ * other users are told apart by having been there first. False for an ordinal out of range. */
+bool vt_device_meet(int device);
+/* The device has a context, so it has a figure to read. */
+void vt_device_use(int device);
+
+/* The bytes of local memory that the current context keeps for all of its threads, or 0. */
+int64_t vt_device_local_memory(int device);
+
+#endif

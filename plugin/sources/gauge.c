@@ -1,0 +1,155 @@
+#include "plugin/sources/gauge.h"
+
+#include <execinfo.h>
+
+#include "plugin/core/clock.h"
+#include "plugin/core/queue.h"
+#include "plugin/sources/caller.h"
+#include "plugin/sources/nvml/card.h"
+
+#define FRESH (2 * VT_MILLISECOND)
+/* A stack costs about 20 us, and a pool may serve every tensor. */
+#define POOL_STACK_INTERVAL (2 * VT_MILLISECOND)
+#define POOL_STACKS_AT_ONCE 512
+
+struct dial {
+    struct vt_card card;
+    bool in_use; /* it has had a context */
+    int64_t read_ns, bytes;
+};
+
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static struct dial dials[VT_MAX_DEVICES];
+static atomic_int calls_in_flight;
+static int64_t pool_stacks_paid_ns;
+
+void vt_gauge_init(void)
+{
+    pthread_mutex_init(&mutex, NULL);
+    memset(dials, 0, sizeof dials);
+    atomic_store(&calls_in_flight, 0);
+    /* The first backtrace loads a library, which a callback must not do. */
+    void *frame = NULL;
+    backtrace(&frame, 1);
+}
+
+static struct dial *dial_of(int device)
+{
+    return device >= 0 && device < VT_MAX_DEVICES && dials[device].in_use ? &dials[device] : NULL;
+}
+
+const char *vt_gauge_add_device(int device, const char *uuid)
+{
+    pthread_mutex_lock(&mutex);
+    const char *prefix = vt_card_open(&dials[device].card, device, uuid);
+    dials[device].bytes = -1;
+    pthread_mutex_unlock(&mutex);
+    return prefix;
+}
+
+void vt_gauge_context_made(int device)
+{
+    pthread_mutex_lock(&mutex);
+    dials[device].in_use = true;
+    pthread_mutex_unlock(&mutex);
+}
+
+/* Returns whether the figure moved. */
+static bool read_figure(struct dial *dial, struct vt_driver_event *event)
+{
+    event->method = vt_card_read_process(&dial->card, &event->process);
+    bool moved = event->method != VT_METHOD_NONE && event->process != dial->bytes;
+    dial->bytes = event->process;
+    dial->read_ns = vt_clock_now();
+    return moved;
+}
+
+static void refresh(int device)
+{
+    struct dial *dial = dial_of(device);
+    if (!dial || atomic_load(&calls_in_flight) || vt_clock_now() - dial->read_ns < FRESH)
+        return;
+    struct vt_driver_event event = {.head.type = VT_EV_DRIVER, .device = device};
+    int64_t before = dial->bytes;
+    if (!read_figure(dial, &event))
+        return;
+    if (atomic_load(&calls_in_flight))
+        dial->bytes = before;
+    else
+        VT_EMIT(&event);
+}
+
+void vt_gauge_enter(int device)
+{
+    if (device < 0) {
+        atomic_fetch_add(&calls_in_flight, 1);
+        return;
+    }
+    pthread_mutex_lock(&mutex);
+    refresh(device);
+    atomic_fetch_add(&calls_in_flight, 1);
+    pthread_mutex_unlock(&mutex);
+}
+
+void vt_gauge_leave(void)
+{
+    atomic_fetch_sub(&calls_in_flight, 1);
+}
+
+static bool stack_is_affordable(const struct vt_driver_event *event)
+{
+    if (event->kind != VT_MEMORY_POOL)
+        return true;
+    int64_t now = vt_clock_now();
+    if (pool_stacks_paid_ns > now + POOL_STACKS_AT_ONCE * POOL_STACK_INTERVAL)
+        return false;
+    pool_stacks_paid_ns = vt_max(pool_stacks_paid_ns, now) + POOL_STACK_INTERVAL;
+    return true;
+}
+
+void vt_gauge_report(struct vt_driver_event *event, bool read)
+{
+    pthread_mutex_lock(&mutex);
+    bool alone = atomic_fetch_sub(&calls_in_flight, 1) == 1;
+    struct dial *dial = read ? dial_of(event->device) : NULL;
+    bool may_have_moved = dial && (!alone || read_figure(dial, event));
+    bool allocates = event->action == VT_DRIVER_ALLOC;
+    event->contested = dial && !alone;
+    /* A free that leaves the figure where it was has made room in a shared page. */
+    if (may_have_moved || event->action != VT_DRIVER_NOTHING || event->cause == VT_CAUSE_ROUNDING ||
+        event->local_bytes) {
+        void *frames[VT_MAX_NATIVE_FRAMES];
+        if (may_have_moved || (allocates && stack_is_affordable(event)))
+            event->native_frames = backtrace(frames, VT_MAX_NATIVE_FRAMES);
+        event->origin = vt_caller_origin();
+        vt_queue_push(&event->head, sizeof *event, frames, event->native_frames * sizeof *frames);
+    }
+    if (dial && alone && event->action == VT_DRIVER_CONTEXT_CREATE)
+        vt_card_read_others(&dial->card);
+    pthread_mutex_unlock(&mutex);
+}
+
+void vt_gauge_sample(void)
+{
+    if (!vt_recording())
+        return;
+    pthread_mutex_lock(&mutex);
+    for (int device = 0; device < VT_MAX_DEVICES; device++)
+        refresh(device);
+    pthread_mutex_unlock(&mutex);
+}
+
+int64_t vt_gauge_read_card(int device)
+{
+    pthread_mutex_lock(&mutex);
+    struct dial *dial = dial_of(device);
+    int64_t free_bytes = dial ? vt_card_read_others(&dial->card) : VT_NULL;
+    pthread_mutex_unlock(&mutex);
+    return free_bytes;
+}
+
+void vt_gauge_read_cards(void)
+{
+    for (int device = 0; device < VT_MAX_DEVICES && !atomic_load(&calls_in_flight); device++)
+        vt_gauge_read_card(device);
+}

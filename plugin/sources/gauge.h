@@ -1,0 +1,30 @@
+/* Reads the process figure around driver calls, so that each change falls on the call that made it.
+ * While calls of several threads overlap nothing is read; the last one to end reads for all.
+ * Any thread. */
+#ifndef VT_SOURCES_GAUGE_H
+#define VT_SOURCES_GAUGE_H
+
+#include "plugin/core/event.h"
+
+void vt_gauge_init(void);
+
+/* `uuid` may be "". Returns what NVML puts before it: "GPU-" or "MIG-". */
+const char *vt_gauge_add_device(int device, const char *uuid);
+void vt_gauge_context_made(int device);
+
+/* A call that may move the figure has begun. With a device, a stale figure is read again first;
+ * -1 skips that, for calls that are frequent and seldom move it. */
+void vt_gauge_enter(int device);
+/* That call ended, and there is nothing to say about it. */
+void vt_gauge_leave(void);
+/* That call ended: completes the event with a reading and the caller's stacks, and sends it unless
+ * it says nothing. */
+void vt_gauge_report(struct vt_driver_event *event, bool read);
+
+/* Reads every device's figure, unless it is fresh. */
+void vt_gauge_sample(void);
+void vt_gauge_read_cards(void);
+/* Returns the card's free bytes, or VT_NULL. */
+int64_t vt_gauge_read_card(int device);
+
+#endif

@@ -1,0 +1,26 @@
+/* NVML, loaded at run time. */
+#ifndef VT_SOURCES_NVML_LIBRARY_H
+#define VT_SOURCES_NVML_LIBRARY_H
+
+#include <nvml.h>
+#include <stdbool.h>
+
+typedef __typeof__(nvmlDeviceGetComputeRunningProcesses_v3) *vt_nvml_lister;
+
+/* Once NVML is ready, the first two are not NULL. */
+struct vt_nvml {
+    __typeof__(nvmlDeviceGetHandleByUUID) *device_by_uuid;
+    vt_nvml_lister compute_processes, graphics_processes, mps_processes;
+    __typeof__(nvmlDeviceGetMemoryInfo_v2) *memory;
+    __typeof__(nvmlSystemGetProcessName) *process_name;
+};
+
+extern struct vt_nvml vt_nvml;
+
+void vt_nvml_load(void);
+/* Slow, so it runs on the sampling thread while the driver starts. */
+void vt_nvml_init(void);
+/* Any thread. Waits a short time for vt_nvml_init. */
+bool vt_nvml_ready(void);
+
+#endif

@@ -1,0 +1,204 @@
+#include "plugin/sources/nvtx.h"
+
+#define NVTX_NO_IMPL
+#include <errno.h>
+#include <nvtx3/nvToolsExt.h>
+
+#include "common/map.h"
+#include "plugin/core/layers.h"
+#include "plugin/core/queue.h"
+#include "plugin/core/seen.h"
+#include "plugin/core/thread.h"
+#include "plugin/core/utf8.h"
+#include "plugin/hooks/objects.h"
+#include "plugin/sources/gauge.h"
+
+#define MAX_DEPTH 256
+#define MAX_WIDE_TEXT 1024
+
+/* A domain's handle says only whether its events are kept. Libraries that wrap every call of their
+ * own in a range would drown the program's. */
+#define KEPT_DOMAIN ((nvtxDomainHandle_t)1)
+#define SKIPPED_DOMAIN ((nvtxDomainHandle_t)2)
+static const char *const skipped_domains[] = {"cuBLAS", "cuDNN", "cuFFT", "cuSOLVER", "cuSPARSE",
+                                              "NCCL",   "CCCL",  "TSL",   "NVSHMEM",  "cuFile"};
+
+static __thread int depth;
+static _Atomic uint64_t ranges_started;
+
+static uint64_t wide_name(const wchar_t *wide)
+{
+    char text[MAX_WIDE_TEXT];
+    size_t used = 0;
+    for (; wide && *wide && used + 5 < sizeof text; wide++)
+        used += vt_utf8_encode(*wide, text + used);
+    text[used] = '\0';
+    return vt_annotation_name_key(wide ? text : NULL);
+}
+
+static uint64_t name_in(const nvtxEventAttributes_t *attributes)
+{
+    if (!attributes || attributes->size < sizeof *attributes)
+        return 0;
+    switch (attributes->messageType) {
+    case NVTX_MESSAGE_TYPE_ASCII:
+        return vt_annotation_name_key(attributes->message.ascii);
+    case NVTX_MESSAGE_TYPE_UNICODE:
+        return wide_name(attributes->message.unicode);
+    case NVTX_MESSAGE_TYPE_REGISTERED:
+        return (uintptr_t)attributes->message.registered;
+    default:
+        return 0;
+    }
+}
+
+static void send(enum vt_annotation_action action, uint64_t range, uint64_t name)
+{
+    struct vt_annotation_event event = {
+        .head.type = VT_EV_ANNOTATION, .action = action, .range = range, .name = name};
+    VT_EMIT(&event);
+}
+
+/* A mark is a moment that people will ask about, so its figure is read there and then. */
+static void mark(uint64_t name)
+{
+    int saved_errno = errno;
+    vt_gauge_sample();
+    send(VT_ANNOTATION_MARK, 0, name);
+    errno = saved_errno;
+}
+
+static nvtxRangeId_t start(uint64_t name)
+{
+    nvtxRangeId_t range = ++ranges_started;
+    send(VT_ANNOTATION_BEGIN, range, name);
+    return range;
+}
+
+static void end(nvtxRangeId_t range)
+{
+    send(VT_ANNOTATION_END, range, 0);
+}
+
+static int push(uint64_t name)
+{
+    if (depth < MAX_DEPTH)
+        send(VT_ANNOTATION_BEGIN, vt_hash_mix(vt_hash_mix(0, vt_thread_id()), depth), name);
+    return depth++;
+}
+
+/* A pop too many ends a range that never began, which the store counts. */
+static int pop(void)
+{
+    int level = depth > 0 ? --depth : -1;
+    if (level < MAX_DEPTH)
+        end(vt_hash_mix(vt_hash_mix(0, vt_thread_id()), level));
+    return level;
+}
+
+/* NVTX has each verb in four spellings. */
+#define SPELLINGS(type, verb)                                                                      \
+    static type verb##_ascii(const char *text)                                                     \
+    {                                                                                              \
+        return verb(vt_annotation_name_key(text));                                                 \
+    }                                                                                              \
+    static type verb##_wide(const wchar_t *text)                                                   \
+    {                                                                                              \
+        return verb(wide_name(text));                                                              \
+    }                                                                                              \
+    static type verb##_attributes(const nvtxEventAttributes_t *attributes)                         \
+    {                                                                                              \
+        return verb(name_in(attributes));                                                          \
+    }                                                                                              \
+    static type verb##_in_domain(nvtxDomainHandle_t domain,                                        \
+                                 const nvtxEventAttributes_t *attributes)                          \
+    {                                                                                              \
+        return domain == SKIPPED_DOMAIN ? (type)0 : verb(name_in(attributes));                     \
+    }
+
+SPELLINGS(void, mark)
+SPELLINGS(nvtxRangeId_t, start)
+SPELLINGS(int, push)
+
+static void end_in_domain(nvtxDomainHandle_t domain, nvtxRangeId_t range)
+{
+    if (domain != SKIPPED_DOMAIN)
+        end(range);
+}
+
+static int pop_in_domain(nvtxDomainHandle_t domain)
+{
+    return domain == SKIPPED_DOMAIN ? 0 : pop();
+}
+
+static nvtxStringHandle_t register_ascii(nvtxDomainHandle_t domain, const char *text)
+{
+    return (nvtxStringHandle_t)(domain == SKIPPED_DOMAIN ? 1 : vt_annotation_name_key(text));
+}
+
+static nvtxStringHandle_t register_wide(nvtxDomainHandle_t domain, const wchar_t *text)
+{
+    return (nvtxStringHandle_t)(domain == SKIPPED_DOMAIN ? 1 : wide_name(text));
+}
+
+static nvtxDomainHandle_t create_domain(const char *name)
+{
+    for (size_t i = 0; name && i < VT_COUNT(skipped_domains); i++)
+        if (vt_starts_with(name, skipped_domains[i]))
+            return SKIPPED_DOMAIN;
+    return KEPT_DOMAIN;
+}
+
+static nvtxDomainHandle_t create_wide_domain(const wchar_t *name)
+{
+    (void)name;
+    return KEPT_DOMAIN;
+}
+
+static void *const core[NVTX_CBID_CORE_SIZE] = {
+    [NVTX_CBID_CORE_MarkEx] = mark_attributes,
+    [NVTX_CBID_CORE_MarkA] = mark_ascii,
+    [NVTX_CBID_CORE_MarkW] = mark_wide,
+    [NVTX_CBID_CORE_RangeStartEx] = start_attributes,
+    [NVTX_CBID_CORE_RangeStartA] = start_ascii,
+    [NVTX_CBID_CORE_RangeStartW] = start_wide,
+    [NVTX_CBID_CORE_RangeEnd] = end,
+    [NVTX_CBID_CORE_RangePushEx] = push_attributes,
+    [NVTX_CBID_CORE_RangePushA] = push_ascii,
+    [NVTX_CBID_CORE_RangePushW] = push_wide,
+    [NVTX_CBID_CORE_RangePop] = pop,
+};
+
+static void *const domains[NVTX_CBID_CORE2_SIZE] = {
+    [NVTX_CBID_CORE2_DomainMarkEx] = mark_in_domain,
+    [NVTX_CBID_CORE2_DomainRangeStartEx] = start_in_domain,
+    [NVTX_CBID_CORE2_DomainRangeEnd] = end_in_domain,
+    [NVTX_CBID_CORE2_DomainRangePushEx] = push_in_domain,
+    [NVTX_CBID_CORE2_DomainRangePop] = pop_in_domain,
+    [NVTX_CBID_CORE2_DomainRegisterStringA] = register_ascii,
+    [NVTX_CBID_CORE2_DomainRegisterStringW] = register_wide,
+    [NVTX_CBID_CORE2_DomainCreateA] = create_domain,
+    [NVTX_CBID_CORE2_DomainCreateW] = create_wide_domain,
+};
+
+static void fill(const NvtxExportTableCallbacks *callbacks, NvtxCallbackModule module,
+                 void *const *functions, unsigned count)
+{
+    NvtxFunctionTable table = NULL;
+    unsigned size = 0;
+    if (!callbacks->GetModuleFunctionTable(module, &table, &size) || !table)
+        return;
+    for (unsigned i = 0; i < size && i < count; i++)
+        if (functions[i] && table[i])
+            *table[i] = (NvtxFunctionPointer)functions[i];
+}
+
+void vt_nvtx_attach(vt_nvtx_table_getter get_table)
+{
+    const NvtxExportTableCallbacks *callbacks = get_table ? get_table(NVTX_ETID_CALLBACKS) : NULL;
+    if (!callbacks)
+        return;
+    fill(callbacks, NVTX_CB_MODULE_CORE, core, VT_COUNT(core));
+    fill(callbacks, NVTX_CB_MODULE_CORE2, domains, VT_COUNT(domains));
+    vt_layer_begin(VT_LAYER_NVTX);
+}

@@ -1,0 +1,25 @@
+/* The calling thread's Python stack, read without the GIL. That is safe because the thread is
+ * inside our hook, so its own frames stand still. */
+#ifndef VT_SOURCES_PYTHON_FRAMES_H
+#define VT_SOURCES_PYTHON_FRAMES_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* The stack's key, which is defined first if it is new. 0 if there are no frames. */
+uint64_t vt_python_stack(void);
+bool vt_python_has_frames(void);
+/* Whether a free that happens now is part of the program's ending, should nothing follow it: Python
+ * is shutting down, or the function that made the latest allocation has just returned. */
+bool vt_python_winding_up(void);
+
+struct vt_module_call {
+    void *module, *arguments, *keywords; /* borrowed from the frame */
+};
+
+/* The torch.nn.Module calls under way on this thread, innermost first. */
+size_t vt_python_module_calls(struct vt_module_call *calls, size_t room);
+uint64_t vt_python_module_key(const void *module);
+
+#endif

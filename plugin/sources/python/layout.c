@@ -1,0 +1,108 @@
+#include "plugin/sources/python/layout.h"
+
+#include <stdlib.h>
+
+#include "plugin/core/config.h"
+#include "plugin/core/layers.h"
+#include "plugin/core/utf8.h"
+
+#define TYPE_NAME 24
+#define STRING_LENGTH 16
+#define STRING_HASH 24
+#define STRING_STATE 32
+
+/* clang-format off */
+static const struct vt_python_layout layouts[] = {
+    /*   thread    frame                  code object       string */
+    {9,  24, -1,   24, 32, 104, 360, 0,   0,   1, 104, 112, 48, 72},
+    {10, 24, -1,   24, 32, 96,  352, 0,   0,   2, 104, 112, 48, 72},
+    {11, 56, 8,    48, 32, 56,  72,  0,   184, 0, 112, 120, 48, 72},
+    {12, 56, 0,    8,  0,  56,  72,  70,  192, 0, 112, 120, 40, 56},
+    {13, 72, -1,   8,  0,  56,  72,  70,  200, 0, 112, 120, 40, 56},
+    {14, 72, -1,   8,  0,  56,  80,  74,  208, 0, 112, 120, 40, 56},
+};
+/* clang-format on */
+
+struct vt_python vt_python;
+atomic_bool vt_python_known;
+
+static bool copy_if_python(const struct vt_object *object, void *found)
+{
+    if (!vt_object_symbol(object, "PyGILState_GetThisThreadState"))
+        return false;
+    *(struct vt_object *)found = *object;
+    return true;
+}
+
+static const struct vt_python_layout *layout_of(const char *version)
+{
+    /* Free-threaded, debug and other implementations lay their objects out in other ways. */
+    if (!vt_starts_with(version, "3.") || strstr(version, "free-threading") ||
+        vt_object_symbol(&vt_python.library, "_Py_MergeZeroLocalRefcount") ||
+        vt_object_symbol(&vt_python.library, "_Py_ForgetReference"))
+        return NULL;
+    long minor = strtol(version + 2, NULL, 10);
+    for (size_t i = 0; i < VT_COUNT(layouts); i++)
+        if (layouts[i].minor == minor)
+            return &layouts[i];
+    return NULL;
+}
+
+void vt_python_attach(void)
+{
+    static bool tried;
+    if (tried || !vt_objects_each(copy_if_python, &vt_python.library))
+        return;
+    tried = true;
+    const struct vt_object *library = &vt_python.library;
+    const char *(*get_version)(void) = vt_object_symbol(library, "Py_GetVersion");
+    const char *version = get_version ? get_version() : "unknown";
+    int length = (int)strcspn(version, " ");
+    vt_setting("python_version", "%.*s", length, version);
+
+    vt_python.layout = layout_of(version);
+    vt_python.thread_state = vt_object_symbol(library, "PyGILState_GetThisThreadState");
+    vt_python.line_of = vt_object_symbol(library, "PyCode_Addr2Line");
+    vt_python.finalizing = vt_object_symbol(library, "Py_IsFinalizing")
+                               ?: vt_object_symbol(library, "_Py_IsFinalizing");
+    if (!vt_python.layout || !vt_python.line_of || !vt_python.finalizing) {
+        vt_layer_fail(VT_LAYER_PYTHON,
+                      "this build of Python %.*s is not known, so source lines and modules are not "
+                      "recorded; CPython 3.9 to 3.14 with the GIL is",
+                      length, version);
+        return;
+    }
+    atomic_store(&vt_python_known, true);
+    if (vt_config.mode != VT_MODE_MINIMAL)
+        vt_layer_begin(VT_LAYER_PYTHON);
+}
+
+const char *vt_python_class_name(const void *object)
+{
+    const char *name = vt_python_field(vt_python_type(object), TYPE_NAME);
+    const char *dot = strrchr(name, '.');
+    return dot ? dot + 1 : name;
+}
+
+uint64_t vt_python_string_stamp(const void *string)
+{
+    return (uintptr_t)string + (uintptr_t)vt_python_field(string, STRING_HASH);
+}
+
+size_t vt_python_text(const void *string, char *text, size_t size)
+{
+    /* The state's bits: two for interning, three for the width, then compact and ASCII. */
+    unsigned state = ((const unsigned char *)string)[STRING_STATE];
+    unsigned width = state >> 2 & 7;
+    size_t length = state & 32 ? (size_t)vt_python_field(string, STRING_LENGTH) : 0;
+    const struct vt_python_layout *layout = vt_python.layout;
+    const char *next = (const char *)string + (state & 64 ? layout->ascii_text : layout->wide_text);
+    size_t used = 0;
+    for (size_t i = 0; i < length && used + 4 < size && width <= 4; i++, next += width) {
+        uint32_t point = 0;
+        memcpy(&point, next, width);
+        used += vt_utf8_encode(point ? point : '?', text + used);
+    }
+    text[used] = '\0';
+    return used;
+}

@@ -1,0 +1,65 @@
+/* Where each CPython release keeps its frames and strings, on x86-64. */
+#ifndef VT_SOURCES_PYTHON_LAYOUT_H
+#define VT_SOURCES_PYTHON_LAYOUT_H
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+#include "plugin/hooks/objects.h"
+
+/* Offsets in bytes. */
+struct vt_python_layout {
+    int minor;
+    int current_frame; /* in the thread state */
+    int through;       /* unless -1, that is a C frame, which holds the frame at this offset */
+    int previous, code, instruction, locals; /* in a frame */
+    int owner;                               /* in a frame; 0 where every frame is Python's */
+    int bytecode;              /* in a code object; 0 where a frame holds an index, not a pointer */
+    int instruction_unit;      /* bytes for each step of that index */
+    int filename, name;        /* in a code object */
+    int ascii_text, wide_text; /* in a string */
+};
+
+struct vt_python {
+    const struct vt_python_layout *layout;
+    struct vt_object library; /* libpython, or the executable */
+    void *(*thread_state)(void);
+    int (*line_of)(const void *code, int offset);
+    int (*finalizing)(void);
+};
+
+extern struct vt_python vt_python;
+extern atomic_bool vt_python_known;
+
+/* Call when libraries were loaded. */
+void vt_python_attach(void);
+
+static inline void *vt_python_field(const void *object, int offset)
+{
+    void *value = NULL;
+    memcpy(&value, (const char *)object + offset, sizeof value);
+    return value;
+}
+
+/* From 3.14 a frame's references carry two flag bits. */
+static inline void *vt_python_reference(const void *object, int offset)
+{
+    return (void *)((uintptr_t)vt_python_field(object, offset) & ~(uintptr_t)3);
+}
+
+static inline void *vt_python_type(const void *object)
+{
+    return vt_python_field(object, 8);
+}
+
+/* The class's name without its module. */
+const char *vt_python_class_name(const void *object);
+/* Changes with a string's text, without reading it. */
+uint64_t vt_python_string_stamp(const void *string);
+/* Copies a str as UTF-8, cut to fit, and returns the length. Needs no GIL. */
+size_t vt_python_text(const void *string, char *text, size_t size);
+
+#endif

@@ -1,0 +1,106 @@
+#include "plugin/sources/sources.h"
+
+#include <stdlib.h>
+
+#include "plugin/core/clock.h"
+#include "plugin/core/layers.h"
+#include "plugin/core/queue.h"
+#include "plugin/core/thread.h"
+#include "plugin/hooks/objects.h"
+#include "plugin/sources/cudnn/cudnn.h"
+#include "plugin/sources/cupti/activity.h"
+#include "plugin/sources/cupti/session.h"
+#include "plugin/sources/devices.h"
+#include "plugin/sources/environment.h"
+#include "plugin/sources/gauge.h"
+#include "plugin/sources/nvml/library.h"
+#include "plugin/sources/python/layout.h"
+#include "plugin/sources/torch/torch.h"
+
+#define TICK (50 * VT_MILLISECOND)
+#define TICKS_TO_SAMPLE 5
+#define TICKS_TO_READ_CARDS 20
+#define STOP_DEADLINE VT_SECOND
+
+static pthread_mutex_t scan_mutex;
+static uint64_t scanned_generation;
+static struct vt_signal stop_asked, stopped;
+static bool sampling;
+
+/* Any thread. Another thread's scan is not waited for: it may be waiting for the loader. */
+static void scan(bool on_program_thread)
+{
+    if (pthread_mutex_trylock(&scan_mutex) != 0)
+        return;
+    uint64_t generation = vt_objects_generation();
+    if (generation != scanned_generation) {
+        vt_python_attach();
+        bool settled = vt_torch_attach(on_program_thread);
+        settled &= vt_cudnn_attach();
+        settled &= vt_cupti_watch_rivals();
+        if (settled)
+            scanned_generation = generation;
+    }
+    vt_torch_check_backend();
+    pthread_mutex_unlock(&scan_mutex);
+}
+
+static void hook_new_libraries(void)
+{
+    scan(true);
+}
+
+/* Catches what no call announces. */
+static void *sample(void *unused)
+{
+    vt_nvml_init();
+    for (int64_t tick = 1; !vt_signal_wait(&stop_asked, 1, TICK) && vt_recording(); tick++) {
+        scan(false);
+        if (tick % TICKS_TO_SAMPLE == 0) {
+            vt_gauge_sample();
+            vt_activity_flush(false);
+        }
+        if (tick % TICKS_TO_READ_CARDS == 0)
+            vt_gauge_read_cards();
+    }
+    vt_gauge_sample();
+    vt_activity_flush(true);
+    vt_signal_raise(&stopped, 1);
+    return unused;
+}
+
+/* Without the launcher only CUDA's variable is set. This still serves every copy of NVTX that has
+ * not been used yet. */
+static void offer_to_nvtx(void)
+{
+    struct vt_object self;
+    if (vt_object_at((uintptr_t)offer_to_nvtx, &self)) {
+        char *path = realpath(self.path, NULL);
+        if (path)
+            setenv("NVTX_INJECTION64_PATH", path, 0);
+        free(path);
+    }
+}
+
+void vt_sources_start(void)
+{
+    pthread_mutex_init(&scan_mutex, NULL);
+    vt_signal_init(&stop_asked);
+    vt_signal_init(&stopped);
+    vt_gauge_init();
+    offer_to_nvtx();
+    vt_environment_send();
+    vt_nvml_load();
+    vt_cupti_start(vt_devices_init(), hook_new_libraries);
+    hook_new_libraries();
+    sampling = vt_thread_start("vramtrace-poll", sample);
+    if (!sampling)
+        vt_nvml_init();
+}
+
+void vt_sources_stop(void)
+{
+    vt_signal_raise(&stop_asked, 1);
+    if (sampling)
+        vt_signal_wait(&stopped, 1, STOP_DEADLINE);
+}

@@ -1,0 +1,263 @@
+#include "plugin/sources/torch/allocator.h"
+
+#include <errno.h>
+
+#include "plugin/core/layers.h"
+#include "plugin/core/queue.h"
+#include "plugin/core/writer.h"
+#include "plugin/hooks/vtable.h"
+#include "plugin/sources/caller.h"
+#include "plugin/sources/devices.h"
+#include "plugin/sources/gauge.h"
+#include "plugin/sources/python/frames.h"
+#include "plugin/sources/python/modules.h"
+#include "plugin/sources/torch/cublas.h"
+#include "plugin/sources/torch/operators.h"
+#include "plugin/sources/torch/pools.h"
+#include "plugin/sources/torch/streams.h"
+
+static struct {
+    void (*report_memory)(void *address, int64_t bytes, size_t allocated, size_t reserved,
+                          struct vt_torch_device device);
+    void (*report_oom)(int64_t bytes, size_t allocated, size_t reserved,
+                       struct vt_torch_device device);
+    int (*cuda_malloc)(void **address, size_t bytes);
+    int (*cuda_free)(void *address);
+    void *(*allocate)(void *result, void *self, size_t bytes);
+    void *(*raw_alloc)(void *self, size_t bytes);
+    void *(*raw_alloc_on)(void *self, size_t bytes, void *stream);
+    void (*empty_cache)(void *self, struct vt_torch_pool pool);
+    void (*set_fraction)(void *self, double fraction, int device);
+} real;
+
+static uint64_t stream_of_request(int device)
+{
+    return vt_caller.request.has_stream ? vt_caller.request.stream : vt_streams_current(device);
+}
+
+static void send_block(uint64_t address, int64_t bytes, int64_t allocated, int64_t reserved,
+                       int device)
+{
+    vt_device_use(device);
+    const struct vt_request *request = &vt_caller.request;
+    struct vt_block_alloc_event event = {.head.type = VT_EV_BLOCK_ALLOC,
+                                         .origin = vt_caller_origin(),
+                                         .address = address,
+                                         .stream = stream_of_request(device),
+                                         .segment_address = request->segment_address,
+                                         .segment_bytes = request->segment_bytes,
+                                         .bytes = bytes,
+                                         .requested = request->pending ? request->bytes : VT_NULL,
+                                         .allocated = allocated,
+                                         .reserved = reserved,
+                                         .device = device};
+    event.pool = vt_pools_serving(device, event.stream);
+    VT_EMIT(&event);
+    vt_caller.request = (struct vt_request){0};
+    vt_cublas_forget(address);
+}
+
+static void send_free(uint64_t address, int64_t allocated, int64_t reserved, int device)
+{
+    uint64_t events[VT_MAX_STREAM_USES];
+    struct vt_block_free_event event = {.head.type = VT_EV_BLOCK_FREE,
+                                        .address = address,
+                                        .allocated = allocated,
+                                        .reserved = reserved,
+                                        .device = device,
+                                        .stream_events = vt_streams_take_events(events),
+                                        .winding_up = vt_python_winding_up()};
+    vt_queue_push(&event.head, sizeof event, events, event.stream_events * sizeof *events);
+}
+
+static void on_report_memory(void *address, int64_t bytes, size_t allocated, size_t reserved,
+                             struct vt_torch_device device)
+{
+    if (vt_recording() && device.type == VT_TORCH_CUDA) {
+        if (bytes > 0)
+            send_block((uintptr_t)address, bytes, allocated, reserved, device.index);
+        else
+            send_free((uintptr_t)address, allocated, reserved, device.index);
+    }
+    real.report_memory(address, bytes, allocated, reserved, device);
+}
+
+static struct vt_allocator_event new_event(enum vt_allocator_action action, int device)
+{
+    return (struct vt_allocator_event){.head.type = VT_EV_ALLOCATOR,
+                                       .origin = vt_caller_origin(),
+                                       .action = action,
+                                       .device = device,
+                                       .bytes = VT_NULL,
+                                       .device_free = VT_NULL};
+}
+
+static struct vt_allocator_event request_event(enum vt_allocator_action action, int device)
+{
+    struct vt_allocator_event event = new_event(action, device);
+    event.stream = stream_of_request(device);
+    event.pool = vt_pools_serving(device, event.stream);
+    if (vt_caller.request.pending)
+        event.bytes = vt_caller.request.bytes;
+    return event;
+}
+
+void vt_allocator_note_release(void)
+{
+    if (!vt_caller.request.pending || vt_caller.request.retried)
+        return;
+    vt_caller.request.retried = true;
+    struct vt_allocator_event event = request_event(VT_ACTION_RETRY, vt_streams_device());
+    VT_EMIT(&event);
+}
+
+/* The program may die of this at once, so it is on disk before the hook returns. */
+static void on_report_oom(int64_t bytes, size_t allocated, size_t reserved,
+                          struct vt_torch_device device)
+{
+    if (vt_recording() && device.type == VT_TORCH_CUDA) {
+        int saved_errno = errno;
+        vt_device_use(device.index);
+        vt_allocator_note_release();
+        vt_gauge_sample();
+        struct vt_allocator_event event = request_event(VT_ACTION_OOM, device.index);
+        if (event.bytes == VT_NULL)
+            event.bytes = bytes < 0 ? VT_MAX_REQUEST : vt_min(bytes, VT_MAX_REQUEST);
+        event.device_free = vt_gauge_read_card(device.index);
+        VT_EMIT(&event);
+        vt_writer_sync();
+        errno = saved_errno;
+    }
+    vt_caller.request = (struct vt_request){0};
+    real.report_oom(bytes, allocated, reserved, device);
+}
+
+static int on_cuda_malloc(void **address, size_t bytes)
+{
+    int status = real.cuda_malloc(address, bytes);
+    if (status == 0) {
+        vt_caller.request.segment_address = (uintptr_t)*address;
+        vt_caller.request.segment_bytes = (int64_t)bytes;
+    } else if (vt_recording()) {
+        vt_allocator_note_release();
+    }
+    return status;
+}
+
+static int on_cuda_free(void *address)
+{
+    if (vt_recording()) {
+        vt_allocator_note_release();
+        struct vt_segment_free_event event = {.head.type = VT_EV_SEGMENT_FREE,
+                                              .address = (uintptr_t)address};
+        VT_EMIT(&event);
+    }
+    return real.cuda_free(address);
+}
+
+static void begin_request(size_t bytes)
+{
+    if (!vt_recording())
+        return;
+    vt_operators_follow_detail();
+    vt_caller.request = (struct vt_request){
+        .pending = true, .bytes = bytes > (size_t)VT_MAX_REQUEST ? VT_MAX_REQUEST : (int64_t)bytes};
+}
+
+static void *end_request(void *result)
+{
+    vt_caller.request.pending = false;
+    vt_modules_after_allocation();
+    return result;
+}
+
+static void *on_allocate(void *result, void *self, size_t bytes)
+{
+    begin_request(bytes);
+    return end_request(real.allocate(result, self, bytes));
+}
+
+static void *on_raw_alloc(void *self, size_t bytes)
+{
+    begin_request(bytes);
+    return end_request(real.raw_alloc(self, bytes));
+}
+
+static void *on_raw_alloc_on(void *self, size_t bytes, void *stream)
+{
+    begin_request(bytes);
+    vt_caller.request.has_stream = true;
+    vt_caller.request.stream = (uintptr_t)stream;
+    void *address = real.raw_alloc_on(self, bytes, stream);
+    vt_caller.request.has_stream = false;
+    return end_request(address);
+}
+
+/* Before 2.8 there is no pool argument; passing on two unused registers does no harm. */
+static void on_empty_cache(void *self, struct vt_torch_pool pool)
+{
+    vt_caller.request = (struct vt_request){0};
+    if (vt_recording()) {
+        struct vt_allocator_event event = new_event(VT_ACTION_EMPTY_CACHE, -1);
+        VT_EMIT(&event);
+    }
+    vt_caller.flushing = true;
+    real.empty_cache(self, pool);
+    vt_caller.flushing = false;
+}
+
+static void on_set_fraction(void *self, double fraction, int device)
+{
+    real.set_fraction(self, fraction, device);
+    if (vt_recording() && vt_device_meet((int8_t)device)) {
+        struct vt_allocator_event event = new_event(VT_ACTION_FRACTION, (int8_t)device);
+        event.fraction = fraction;
+        VT_EMIT(&event);
+    }
+}
+
+static void hook_vtable(const struct vt_object *library, void **vtable)
+{
+    static const struct vt_hook hooks[] = {
+        {VT_TORCH_RAW_ALLOC, on_raw_alloc, &real.raw_alloc},
+        {VT_TORCH_RAW_ALLOC_ON, on_raw_alloc_on, &real.raw_alloc_on},
+        {VT_TORCH_EMPTY_CACHE, on_empty_cache, &real.empty_cache},
+        {VT_TORCH_EMPTY_CACHE_2_7, on_empty_cache, &real.empty_cache},
+        {VT_TORCH_SET_FRACTION, on_set_fraction, &real.set_fraction},
+        {VT_TORCH_SET_FRACTION_2_1, on_set_fraction, &real.set_fraction},
+        {0},
+    };
+    real.allocate = vtable[VT_TORCH_ALLOCATE_SLOT];
+    if (vt_patch_word(&vtable[VT_TORCH_ALLOCATE_SLOT], (uintptr_t)on_allocate))
+        vt_layer_begin(VT_LAYER_REQUESTED_SIZES);
+    vt_vtable_patch(library, vtable, VT_TORCH_NATIVE, hooks);
+    vt_pools_attach(library, vtable);
+}
+
+bool vt_allocator_attach(const struct vt_object *library, void **vtable)
+{
+    static const struct vt_hook memory = {VT_TORCH_REPORT_MEMORY, on_report_memory,
+                                          &real.report_memory};
+    static const struct vt_hook oom = {VT_TORCH_REPORT_OOM, on_report_oom, &real.report_oom};
+    static const struct vt_hook cuda_malloc = {"cudaMalloc", on_cuda_malloc, &real.cuda_malloc};
+    static const struct vt_hook cuda_free = {"cudaFree", on_cuda_free, &real.cuda_free};
+
+    vt_streams_find(library);
+    enum vt_patch_result result = vt_patch_import(library, "libc10.so", &memory);
+    if (result == VT_PATCH_LATER)
+        return false;
+    if (result == VT_PATCH_ABSENT) {
+        vt_layer_fail(VT_LAYER_BLOCKS, "this build of PyTorch does not report its allocations in a "
+                                       "way that is known, so tensors are not recorded");
+        return true;
+    }
+    vt_layer_begin(VT_LAYER_BLOCKS);
+    vt_patch_import(library, "libc10.so", &oom);
+    vt_patch_import(library, "libcudart", &cuda_malloc);
+    vt_patch_import(library, "libcudart", &cuda_free);
+    if (vtable) {
+        hook_vtable(library, vtable);
+        vt_streams_attach(library, vtable);
+    }
+    return true;
+}

@@ -1,0 +1,197 @@
+#include "plugin/sources/torch/operators.h"
+
+#include <pthread.h>
+
+#include "plugin/core/config.h"
+#include "plugin/core/detail.h"
+#include "plugin/core/layers.h"
+#include "plugin/core/queue.h"
+#include "plugin/core/seen.h"
+#include "plugin/sources/caller.h"
+#include "plugin/sources/python/frames.h"
+#include "plugin/sources/python/modules.h"
+#include "plugin/sources/torch/abi.h"
+
+static struct {
+    uint64_t (*add_callback)(struct vt_torch_callback callback);
+    void (*disable)(uint64_t handle);
+    void (*enable)(uint64_t handle);
+    const char *(*name)(const void *function);
+    int64_t (*peek_sequence)(void);
+} torch;
+
+static pthread_mutex_t switch_mutex = PTHREAD_MUTEX_INITIALIZER;
+static atomic_bool attached, watching;
+static uint64_t operator_callback; /* 0 in the minimal mode */
+
+static __thread struct {
+    const void *outermost; /* operator */
+    uint32_t calls;
+    int64_t first_sequence;
+    uint64_t half_seen; /* the stack of an operator that began before the watching did */
+
+    int node_depth;
+    uint64_t node_name; /* of the latest backward node */
+    int64_t node_sequence;
+
+    const void *optimizer;
+} thread;
+
+static void *no_context(void **context)
+{
+    *context = NULL;
+    return context;
+}
+
+static void *on_operator(void **context, const void *function)
+{
+    if (thread.outermost || thread.node_depth || !vt_recording())
+        return no_context(context);
+    /* Compiled regions and the engine's bookkeeping come through here too. */
+    const char *name = torch.name(function);
+    if (!strstr(name, "::") || vt_starts_with(name, "autograd::"))
+        return no_context(context);
+    thread.outermost = function;
+    thread.calls++;
+    thread.first_sequence = torch.peek_sequence();
+    return no_context(context);
+}
+
+static void after_operator(const void *function, void *context)
+{
+    (void)context;
+    if (function != thread.outermost)
+        return;
+    if (vt_recording() && torch.peek_sequence() != thread.first_sequence) {
+        struct vt_forward_nodes_event event = {.head.type = VT_EV_FORWARD_NODES,
+                                               .origin = vt_caller_origin(),
+                                               .first = thread.first_sequence};
+        VT_EMIT(&event);
+    }
+    thread.outermost = NULL;
+    if (!thread.half_seen)
+        vt_modules_after_operator();
+}
+
+static void *on_node(void **context, const void *function)
+{
+    thread.node_depth++;
+    if (vt_recording()) {
+        thread.node_name = vt_name_key(torch.name(function));
+        thread.node_sequence = ((const int64_t *)function)[VT_TORCH_SEQUENCE_WORD];
+    }
+    return no_context(context);
+}
+
+static void after_node(const void *function, void *context)
+{
+    (void)function, (void)context;
+    if (thread.node_depth > 0)
+        thread.node_depth--;
+}
+
+static void send_optimizer(int64_t begins)
+{
+    struct vt_value_event event = {.head.type = VT_EV_OPTIMIZER, .value = begins};
+    VT_EMIT(&event);
+}
+
+static void send_range(enum vt_annotation_action action, const void *function, const char *name)
+{
+    struct vt_annotation_event event = {.head.type = VT_EV_ANNOTATION,
+                                        .action = action,
+                                        .range = (uintptr_t)function,
+                                        .name = vt_annotation_name_key(name)};
+    VT_EMIT(&event);
+}
+
+static void *on_range(void **context, const void *function)
+{
+    if (vt_recording()) {
+        const char *name = torch.name(function);
+        send_range(VT_ANNOTATION_BEGIN, function, name);
+        if (!thread.optimizer && vt_starts_with(name, "Optimizer.step#")) {
+            thread.optimizer = function;
+            send_optimizer(1);
+        }
+    }
+    return no_context(context);
+}
+
+static void after_range(const void *function, void *context)
+{
+    (void)context;
+    send_range(VT_ANNOTATION_END, function, NULL);
+    if (function == thread.optimizer) {
+        thread.optimizer = NULL;
+        send_optimizer(0);
+    }
+}
+
+void vt_operators_describe(struct vt_origin *origin)
+{
+    if (!atomic_load_explicit(&attached, memory_order_acquire))
+        return;
+    origin->in_optimizer = thread.optimizer;
+    /* Between two nodes, the engine's own thread adds up the gradients that the last one made. */
+    origin->in_backward = thread.node_depth || (thread.node_name && !vt_python_has_frames());
+    if (origin->in_backward) {
+        origin->op = thread.node_name;
+        origin->sequence = thread.node_sequence;
+        return;
+    }
+    origin->sequence = torch.peek_sequence();
+    if (origin->stack != thread.half_seen)
+        thread.half_seen = 0;
+    if (thread.outermost && !thread.half_seen) {
+        origin->op = vt_name_key(torch.name(thread.outermost));
+        origin->call = thread.calls;
+    }
+}
+
+void vt_operators_follow_detail(void)
+{
+    bool wanted = vt_detail_wanted();
+    if (wanted == atomic_load_explicit(&watching, memory_order_relaxed) || !attached ||
+        !operator_callback || pthread_mutex_trylock(&switch_mutex) != 0)
+        return;
+    atomic_store(&watching, wanted);
+    if (wanted) {
+        thread.half_seen = vt_python_stack();
+        torch.enable(operator_callback);
+        vt_layer_begin(VT_LAYER_OPERATORS);
+    } else {
+        torch.disable(operator_callback);
+        vt_layer_end(VT_LAYER_OPERATORS, VT_DETAIL_PAUSED);
+    }
+    pthread_mutex_unlock(&switch_mutex);
+}
+
+static uint64_t watch(int scope, void *(*start)(void **, const void *),
+                      void (*end)(const void *, void *))
+{
+    struct vt_torch_callback callback = {.start = start, .end = end, .probability = 1};
+    callback.scopes[scope] = true;
+    return torch.add_callback(callback);
+}
+
+bool vt_operators_attach(const struct vt_object *library)
+{
+    torch.add_callback = vt_object_symbol(library, VT_TORCH_ADD_CALLBACK);
+    torch.disable = vt_object_symbol(library, VT_TORCH_DISABLE_CALLBACK);
+    torch.enable = vt_object_symbol(library, VT_TORCH_ENABLE_CALLBACK);
+    torch.name = vt_object_symbol(library, VT_TORCH_FUNCTION_NAME);
+    torch.peek_sequence = vt_object_symbol(library, VT_TORCH_PEEK_SEQUENCE);
+    if (!torch.add_callback || !torch.disable || !torch.enable || !torch.name ||
+        !torch.peek_sequence)
+        return false;
+    watch(VT_TORCH_SCOPE_USER, on_range, after_range);
+    watch(VT_TORCH_SCOPE_BACKWARD, on_node, after_node);
+    if (vt_config.mode != VT_MODE_MINIMAL) {
+        operator_callback = watch(VT_TORCH_SCOPE_FUNCTION, on_operator, after_operator);
+        atomic_store(&watching, true);
+        vt_layer_begin(VT_LAYER_OPERATORS);
+    }
+    atomic_store(&attached, true);
+    return true;
+}

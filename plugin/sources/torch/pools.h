@@ -1,0 +1,12 @@
+/* The allocator's private pools, for CUDA graphs and use_mem_pool. Any thread. */
+#ifndef VT_SOURCES_TORCH_POOLS_H
+#define VT_SOURCES_TORCH_POOLS_H
+
+#include "plugin/hooks/objects.h"
+#include "plugin/sources/torch/abi.h"
+
+void vt_pools_attach(const struct vt_object *library, void **vtable);
+/* The number of the pool that serves this thread's request; 0 is the default pool. */
+uint32_t vt_pools_serving(int device, uint64_t stream);
+
+#endif

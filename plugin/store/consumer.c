@@ -1,0 +1,186 @@
+#include "plugin/store/consumer.h"
+
+#include "plugin/core/config.h"
+#include "plugin/core/detail.h"
+#include "plugin/core/warn.h"
+#include "plugin/store/flushes.h"
+#include "plugin/store/store.h"
+
+#define ROW_BYTES 64
+#define MOST_ROWS_IN_COMMIT 65536
+/* While a reader blocks commits, their rows stay in host memory. */
+#define MOST_BLOCKED_ROWS 500000
+#define FINAL_PATIENCE_MS 2000
+
+static void destroy(struct vt_store *store)
+{
+    vt_file_close(&store->file, &store->database);
+    vt_step_finder_deinit(&store->steps.finder);
+    free(store->thinning.chunks.items);
+    vt_names_deinit(&store->names);
+    vt_stacks_deinit(&store->stacks);
+    vt_native_deinit(&store->native);
+    vt_sites_deinit(&store->sites);
+    vt_nodes_deinit(&store->nodes);
+    vt_segments_deinit(&store->segments);
+    vt_blocks_deinit(&store->blocks);
+    vt_allocations_deinit(&store->allocations);
+    vt_ledger_deinit(&store->ledger);
+    vt_plans_deinit(&store->plans);
+    vt_launches_deinit(&store->launches);
+    vt_map_deinit(&store->annotations.open);
+    free(store);
+}
+
+static void *open_store(void)
+{
+    struct vt_store *store = calloc(1, sizeof *store);
+    if (!store) {
+        vt_warn("not recording: there is no host memory left");
+        return NULL;
+    }
+    vt_file_create(&store->file, &store->database, vt_process_insert);
+    if (*store->database.error) {
+        vt_warn("not recording: cannot write in %s: %s. Set VRAMTRACE_OUT to another folder",
+                vt_config.folder, store->database.error);
+        destroy(store);
+        return NULL;
+    }
+    VT_WRITE(&store->database, "INSERT INTO stream VALUES (?, ?)", 0, 0);
+    vt_process_set(store, "journal", store->file.uses_wal ? "wal" : "truncate");
+    vt_process_set_count(store, "max_size", store->file.limit);
+    return store;
+}
+
+static void on_setting(struct vt_store *store, const struct vt_text_event *event)
+{
+    const char *name = VT_EVENT_TAIL(event);
+    vt_process_set(store, name, name + strlen(name) + 1);
+}
+
+static void on_forward_nodes(struct vt_store *store, const struct vt_forward_nodes_event *event)
+{
+    if (!event->origin.in_backward)
+        vt_nodes_on_operator(&store->nodes, vt_sites_place(&store->sites, event->origin.stack),
+                             event->first, event->origin.sequence);
+}
+
+static void on_segment_free(struct vt_store *store, const struct vt_segment_free_event *event)
+{
+    vt_segments_close(store, event->address, 1);
+}
+
+static void on_batch(struct vt_store *store, const struct vt_value_event *event)
+{
+    store->process.input_batch = store->process.input_batch ?: event->value;
+}
+
+static void dispatch(struct vt_store *store, const void *event)
+{
+    /* clang-format off */
+    switch ((enum vt_event_type)((const struct vt_event *)event)->type) {
+    case VT_EV_BLOCK_ALLOC:     vt_blocks_on_alloc(store, event); break;
+    case VT_EV_BLOCK_FREE:      vt_blocks_on_free(store, event); break;
+    case VT_EV_SEGMENT_FREE:    on_segment_free(store, event); break;
+    case VT_EV_ALLOCATOR:       vt_flushes_on_event(store, event); break;
+    case VT_EV_DRIVER:          vt_allocations_on_call(store, event); break;
+    case VT_EV_NAME:
+    case VT_EV_ANNOTATION_NAME: vt_names_on_name(store, event); break;
+    case VT_EV_STACK:           vt_sites_on_stack(store, event); break;
+    case VT_EV_MODULE_PATH:     vt_sites_on_module_path(store, event); break;
+    case VT_EV_BLOCK_NOTE:      vt_blocks_on_note(store, event); break;
+    case VT_EV_BATCH:           on_batch(store, event); break;
+    case VT_EV_OPTIMIZER:       vt_passes_on_optimizer(store, event); break;
+    case VT_EV_OPERATION:       vt_plans_on_operation(store, event); break;
+    case VT_EV_PLAN:            vt_searches_on_plan(store, event); break;
+    case VT_EV_CUDNN_CALL:      vt_searches_on_call(store, event); break;
+    case VT_EV_CUDNN_FIND:      vt_searches_on_find(store, event); break;
+    case VT_EV_DEVICE:          vt_totals_on_device(store, event); break;
+    case VT_EV_CARD:            vt_totals_on_card(store, event); break;
+    case VT_EV_SETTING:         on_setting(store, event); break;
+    case VT_EV_LAYER:           vt_process_on_layer(store, event); break;
+    case VT_EV_LAUNCH:          vt_launches_on_launch(store, event); break;
+    case VT_EV_KERNEL_TIME:     vt_launches_on_time(store, event); break;
+    case VT_EV_FORWARD_NODES:   on_forward_nodes(store, event); break;
+    case VT_EV_ANNOTATION:      vt_annotations_on_event(store, event); break;
+    }
+    /* clang-format on */
+}
+
+static bool save(struct vt_store *store, bool finished)
+{
+    vt_blocks_save(store);
+    vt_launches_save(store);
+    vt_plans_save(store);
+    vt_totals_save(store);
+    vt_process_set_count(store, "truncated_names", store->names.truncated);
+    vt_process_set_count(store, "unbalanced_pops", store->annotations.unbalanced);
+    vt_process_save(store, finished);
+    return vt_database_commit(&store->database);
+}
+
+static void stop(struct vt_store *store, const char *why)
+{
+    vt_process_end_layers(store, why);
+    vt_database_commit(&store->database);
+    vt_database_fail(&store->database, why);
+}
+
+static void commit(struct vt_store *store)
+{
+    store->rows_at_commit = 0;
+    if (!save(store, false)) {
+        store->rows_at_commit = store->database.uncommitted_rows;
+        if (store->rows_at_commit > MOST_BLOCKED_ROWS)
+            vt_database_fail(&store->database, "another program kept the file locked");
+        return;
+    }
+    if (vt_thinning_make_room(store))
+        vt_database_commit(&store->database);
+    int64_t limit = store->file.limit;
+    if (vt_file_size(&store->file) > limit - vt_min(limit / 16, 8 * VT_MIB))
+        stop(store, vt_file_used(&store->database) < vt_file_size(&store->file) * 3 / 4
+                        ? "a reader kept the file open until its journal reached VRAMTRACE_MAX_SIZE"
+                        : "what cannot be thinned has reached VRAMTRACE_MAX_SIZE");
+}
+
+static bool consume(void *state, const struct vt_batch *batch, bool must_commit)
+{
+    struct vt_store *store = state;
+    store->process.dropped = batch->dropped;
+    store->process.dropped_memory = batch->dropped_memory;
+    int64_t most_rows = vt_min(store->file.limit / 20 / ROW_BYTES, MOST_ROWS_IN_COMMIT);
+    for (size_t at = 0; at < batch->size && !*store->database.error; store->events++) {
+        const struct vt_event *event = (const struct vt_event *)(batch->events + at);
+        at += event->words * sizeof(uint64_t);
+        store->now = event->time_ns;
+        dispatch(store, event);
+        vt_process_follow_teardown(&store->process, event);
+        int64_t rows = store->database.uncommitted_rows + (int64_t)store->blocks.unwritten.count;
+        if (rows - store->rows_at_commit >= most_rows)
+            commit(store);
+    }
+    store->now = batch->time_ns;
+    vt_detail_review(store->events, store->passes.clock.steps);
+    if (must_commit)
+        commit(store);
+    return !*store->database.error;
+}
+
+static void close_store(void *state, bool finished)
+{
+    struct vt_store *store = state;
+    if (finished) {
+        vt_passes_on_exit(store);
+        vt_steps_finish(store);
+        sqlite3_busy_timeout(store->database.connection, FINAL_PATIENCE_MS);
+        if (!save(store, true))
+            vt_database_fail(&store->database, "another program kept the file locked");
+    }
+    if (*store->database.error)
+        vt_warn("stopped recording: %s. What was recorded until then is in %s",
+                store->database.error, store->file.path);
+    destroy(store);
+}
+
+const struct vt_consumer vt_store_consumer = {open_store, consume, close_store};

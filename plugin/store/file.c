@@ -1,0 +1,188 @@
+#include "plugin/store/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include "plugin/core/clock.h"
+#include "plugin/core/config.h"
+#include "plugin/store/guard.h"
+#include "schema/format.h"
+
+#define PAGE_BYTES 4096
+#define NAME_ATTEMPTS 16
+#define READER_PATIENCE_MS 300
+
+static bool make_folders(const char *folder)
+{
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/", folder);
+    for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
+        *slash = '\0';
+        if (access(path, F_OK) != 0 && mkdir(path, 0777) != 0 && errno != EEXIST)
+            return false;
+        *slash = '/';
+    }
+    return true;
+}
+
+/* A write-ahead log needs memory shared between all who open the file. */
+static bool is_on_network(const char *folder)
+{
+    static const uint32_t types[] = {
+        0x6969 /* NFS */,        0x517b /* SMB */,        0xff534d42 /* CIFS */,
+        0xfe534d42 /* SMB2 */,   0x0bd00bd0 /* Lustre */, 0x47504653 /* GPFS */,
+        0x19830326 /* BeeGFS */, 0x00c36400 /* Ceph */,   0x65735546 /* FUSE */,
+        0x01021997 /* 9P */,     0x5346414f /* AFS */,    0xaad7aaea /* PanFS */,
+        0x18031977 /* Weka */,
+    };
+    struct statfs status;
+    bool known = statfs(folder, &status) == 0;
+    for (size_t i = 0; known && i < VT_COUNT(types); i++)
+        if ((uint32_t)status.f_type == types[i])
+            return true;
+    return false;
+}
+
+/* Containers that share a folder may share a host name and a pid too. */
+static void choose_path(struct vt_file *file, int attempt)
+{
+    char host[64] = "";
+    gethostname(host, sizeof host - 1);
+    for (char *c = host; *c; c++)
+        if (*c == '/' || *c == ' ')
+            *c = '_';
+    char rank[32] = "";
+    if (vt_config.rank != VT_NULL)
+        snprintf(rank, sizeof rank, "rank%lld-", (long long)vt_config.rank);
+    uint32_t suffix = vt_hash_mix(vt_hash_mix(attempt, vt_clock_unix_origin()), vt_clock_now());
+    snprintf(file->path, sizeof file->path, "%s/%s%s-%d-%08x%s%s.db", vt_config.folder, rank, host,
+             getpid(), suffix, *vt_config.tag ? "-" : "", vt_config.tag);
+}
+
+static bool reserve(struct vt_file *file, char draft[PATH_MAX])
+{
+    for (int attempt = 0; attempt < NAME_ATTEMPTS; attempt++) {
+        choose_path(file, attempt);
+        if (snprintf(draft, PATH_MAX, "%s.new", file->path) >= PATH_MAX - 16) {
+            errno = ENAMETOOLONG;
+            return false;
+        }
+        errno = EEXIST;
+        int descriptor = access(file->path, F_OK) == 0
+                             ? -1
+                             : open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+        if (descriptor >= 0)
+            return close(descriptor) == 0;
+        if (errno != EEXIST)
+            break;
+    }
+    return false;
+}
+
+static void open_connection(struct vt_database *database, const char *path)
+{
+    if (sqlite3_open_v2(path, &database->connection, SQLITE_OPEN_READWRITE, NULL) != SQLITE_OK)
+        vt_database_fail(database, sqlite3_errmsg(database->connection));
+    /* The file must survive the process, not the machine, so nothing waits for the disk. */
+    vt_database_script(database,
+                       "PRAGMA synchronous = OFF; PRAGMA secure_delete = OFF;"
+                       "PRAGMA temp_store = MEMORY; PRAGMA cache_size = -8192",
+                       VT_NO_NUMBERS);
+}
+
+static void write_schema(struct vt_database *database, void (*fill)(struct vt_database *))
+{
+    char header[160];
+    snprintf(header, sizeof header,
+             "PRAGMA journal_mode = OFF; PRAGMA page_size = %d; BEGIN;"
+             "PRAGMA application_id = %d; PRAGMA user_version = %d",
+             PAGE_BYTES, VT_APPLICATION_ID, VT_FORMAT_VERSION);
+    vt_database_script(database, header, VT_NO_NUMBERS);
+    vt_database_script(database, vt_schema_tables, VT_NO_NUMBERS);
+    vt_database_script(database, vt_schema_views, VT_NO_NUMBERS);
+    fill(database);
+    vt_database_script(database, "COMMIT", VT_NO_NUMBERS);
+}
+
+static void choose_journal(struct vt_file *file, struct vt_database *database)
+{
+    /* Only here is a reader waited for: it could otherwise stop the recording before it began. */
+    sqlite3_busy_timeout(database->connection, READER_PATIENCE_MS);
+    file->uses_wal = !is_on_network(vt_config.folder);
+    int64_t journal_bytes = vt_min(file->limit / 16, 4 * VT_MIB);
+    char sql[200];
+    snprintf(sql, sizeof sql,
+             "PRAGMA journal_mode = %s; PRAGMA wal_autocheckpoint = %lld;"
+             "PRAGMA journal_size_limit = %lld; BEGIN",
+             file->uses_wal ? "WAL" : "TRUNCATE", (long long)journal_bytes / PAGE_BYTES,
+             2 * (long long)journal_bytes);
+    vt_database_script(database, sql, VT_NO_NUMBERS);
+    sqlite3_busy_timeout(database->connection, 0);
+}
+
+static int64_t size_limit(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur >= (rlim_t)VT_LEAST_MAX_SIZE &&
+        limit.rlim_cur < (rlim_t)vt_config.max_size)
+        return (int64_t)limit.rlim_cur;
+    return vt_config.max_size;
+}
+
+void vt_file_create(struct vt_file *file, struct vt_database *database,
+                    void (*fill)(struct vt_database *database))
+{
+    vt_guard_install();
+    file->limit = size_limit();
+    char draft[PATH_MAX];
+    if (!make_folders(vt_config.folder) || !reserve(file, draft)) {
+        vt_database_fail(database, strerror(errno));
+        return;
+    }
+    open_connection(database, draft);
+    write_schema(database, fill);
+    vt_database_close(database);
+    if (!*database->error && rename(draft, file->path) != 0)
+        vt_database_fail(database, strerror(errno));
+    if (*database->error) {
+        unlink(draft);
+        return;
+    }
+    open_connection(database, file->path);
+    choose_journal(file, database);
+}
+
+void vt_file_close(const struct vt_file *file, struct vt_database *database)
+{
+    if (database->connection) {
+        sqlite3_busy_timeout(database->connection, file->uses_wal ? READER_PATIENCE_MS : 0);
+        sqlite3_exec(database->connection, "ROLLBACK", NULL, NULL, NULL);
+        sqlite3_exec(database->connection, "PRAGMA journal_mode = DELETE", NULL, NULL, NULL);
+    }
+    vt_database_close(database);
+}
+
+int64_t vt_file_used(struct vt_database *database)
+{
+    return PAGE_BYTES * (vt_database_read(database, "PRAGMA page_count", VT_NO_NUMBERS) -
+                         vt_database_read(database, "PRAGMA freelist_count", VT_NO_NUMBERS));
+}
+
+static int64_t size_of(const char *path, const char *suffix)
+{
+    char whole[PATH_MAX + 8];
+    snprintf(whole, sizeof whole, "%s%s", path, suffix);
+    struct stat status;
+    return stat(whole, &status) == 0 ? status.st_size : 0;
+}
+
+int64_t vt_file_size(const struct vt_file *file)
+{
+    return size_of(file->path, "") + (file->uses_wal ? size_of(file->path, "-wal") : 0);
+}

@@ -1,0 +1,50 @@
+/* Puts each change of the process figure on an account.
+ *
+ * A call's change, less the bytes that it allocated or freed by name, goes to the account of its
+ * cause. Memory given back comes only out of accounts that hold it. What no call explains is left
+ * alone, and so shows as unattributed. */
+#ifndef VT_STORE_LEDGER_H
+#define VT_STORE_LEDGER_H
+
+#include "plugin/store/native.h"
+#include "schema/format.h"
+
+struct vt_balance {
+    int device;
+    uint32_t account;
+    enum vt_cause cause;
+    int64_t bytes;
+};
+
+/* The call that a change is put on. */
+struct vt_claim {
+    enum vt_cause cause;
+    struct vt_owner owner;
+    uint32_t site;
+    bool makes_context;
+};
+
+struct vt_ledger {
+    struct vt_map account_ids;
+    VT_LIST(struct vt_balance) balances;
+    struct {
+        int64_t changes;      /* the sum of its balances */
+        int64_t unattributed; /* at the latest reading */
+        enum vt_method method;
+        struct vt_claim waiting; /* of calls that overlapped, until the next reading */
+    } devices[VT_MAX_DEVICES];
+};
+
+void vt_ledger_deinit(struct vt_ledger *ledger);
+
+uint32_t vt_ledger_account(struct vt_store *store, const char *category, const char *owner,
+                           const char *detail, bool measured);
+uint32_t vt_ledger_scratch_account(struct vt_store *store, enum vt_use_kind kind);
+/* That of the memory that an owner allocates by name. */
+const char *vt_ledger_category_of(const char *owner);
+
+/* Call once the event's own allocation or free is counted. */
+void vt_ledger_on_call(struct vt_store *store, const struct vt_driver_event *event,
+                       struct vt_owner owner, uint32_t site);
+
+#endif

@@ -1,0 +1,164 @@
+#include "plugin/store/segments.h"
+
+#include "plugin/store/store.h"
+
+#define SMALL_REQUEST VT_MIB
+#define MAX_UNCLAIMED 65536
+
+void vt_segments_deinit(struct vt_segments *segments)
+{
+    free(segments->open.items);
+    free(segments->unclaimed.items);
+}
+
+/* The index of the first segment that ends after the address. */
+static size_t first_after(const struct vt_segments *segments, uint64_t address)
+{
+    size_t low = 0;
+    for (size_t high = segments->open.count; low < high;) {
+        size_t middle = (low + high) / 2;
+        const struct vt_segment *segment = &segments->open.items[middle];
+        if (segment->address + segment->bytes > address)
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    return low;
+}
+
+static int64_t id_at(const struct vt_segments *segments, uint64_t address)
+{
+    size_t index = first_after(segments, address);
+    bool inside = index < segments->open.count && segments->open.items[index].address <= address;
+    return inside ? segments->open.items[index].id : 0;
+}
+
+static void end_row(struct vt_store *store, const struct vt_segment *segment, int64_t time_ns)
+{
+    VT_WRITE(&store->database, "UPDATE segment SET end_ns = max(?, start_ns + 1) WHERE id = ?",
+             time_ns, segment->id);
+    store->totals[segment->device].reserved -= segment->bytes;
+}
+
+static void close_range(struct vt_store *store, uint64_t address, int64_t bytes, int64_t time_ns)
+{
+    __typeof__(store->segments.open) *open = &store->segments.open;
+    size_t index = first_after(&store->segments, address);
+    while (index < open->count && open->items[index].address < address + bytes) {
+        struct vt_segment segment = open->items[index];
+        VT_REMOVE(open, index);
+        vt_blocks_release_within(store, segment.address, segment.bytes, time_ns);
+        end_row(store, &segment, time_ns);
+    }
+}
+
+void vt_segments_close(struct vt_store *store, uint64_t address, int64_t bytes)
+{
+    close_range(store, address, bytes, store->now);
+}
+
+/* Gives the segment its id. `request` is NULL for bytes whose origin was not seen. */
+static void begin_row(struct vt_store *store, struct vt_segment *segment, int64_t time_ns,
+                      const struct vt_block_alloc_event *request, bool is_page)
+{
+    struct vt_segments *segments = &store->segments;
+    segment->id = ++segments->last_id;
+    segments->last_start_ns = vt_max(segments->last_start_ns, time_ns);
+    int64_t stream = request ? vt_names_stream(store, request->stream) : VT_NULL;
+    VT_WRITE(&store->database, "INSERT INTO segment VALUES (?, ?, NULL, ?, ?, ?, ?, ?, ?, ?, ?)",
+             segment->id, segments->last_start_ns, segment->device, vt_or_null(segment->address),
+             segment->bytes, stream, request ? request->pool : 0,
+             request && request->bytes <= SMALL_REQUEST, is_page, request ? store->now : VT_NULL);
+    store->totals[segment->device].reserved += segment->bytes;
+}
+
+static void open_segment(struct vt_store *store, const struct vt_block_alloc_event *request,
+                         const struct vt_backing *backing)
+{
+    __typeof__(store->segments.open) *open = &store->segments.open;
+    /* It starts with its driver allocation, so that the ledger never lacks those bytes. */
+    int64_t start_ns = vt_max(backing->driver_ns ?: store->now - 1, store->steps.start_ns + 1);
+    close_range(store, backing->address, backing->bytes, start_ns);
+    size_t index = first_after(&store->segments, backing->address);
+    if (!vt_database_need(&store->database, VT_APPEND(open)))
+        return;
+    memmove(open->items + index + 1, open->items + index,
+            (open->count - 1 - index) * sizeof *open->items);
+    open->items[index] = (struct vt_segment){0, backing->address, backing->bytes, request->device};
+    begin_row(store, &open->items[index], vt_min(start_ns, store->now), request, backing->is_page);
+    if (backing->driver_ns)
+        VT_WRITE(&store->database,
+                 "UPDATE driver_allocation SET account_id = NULL WHERE start_ns = ?",
+                 backing->driver_ns);
+}
+
+void vt_segments_offer(struct vt_store *store, struct vt_backing backing)
+{
+    __typeof__(store->segments.unclaimed) *unclaimed = &store->segments.unclaimed;
+    struct vt_backing *added = unclaimed->count < MAX_UNCLAIMED ? VT_APPEND(unclaimed) : NULL;
+    if (added)
+        *added = backing;
+}
+
+int64_t vt_segments_on_block(struct vt_store *store, const struct vt_block_alloc_event *event)
+{
+    struct vt_segments *segments = &store->segments;
+    bool claimed = false;
+    size_t kept = 0;
+    for (size_t i = 0; i < segments->unclaimed.count; i++) {
+        struct vt_backing backing = segments->unclaimed.items[i];
+        if (backing.thread != event->head.thread) {
+            segments->unclaimed.items[kept++] = backing;
+        } else if (backing.is_page || event->address - backing.address < (uint64_t)backing.bytes) {
+            open_segment(store, event, &backing);
+            claimed = true;
+        }
+    }
+    segments->unclaimed.count = kept;
+    if (event->segment_address && !claimed)
+        open_segment(
+            store, event,
+            &(struct vt_backing){.address = event->segment_address, .bytes = event->segment_bytes});
+    return id_at(segments, event->address);
+}
+
+/* Without CUPTI, nothing tells of pages being unmapped. Only an empty segment can have gone. */
+static void close_empty(struct vt_store *store, int device, int64_t excess)
+{
+    __typeof__(store->segments.open) *open = &store->segments.open;
+    bool *in_use = calloc(open->count + 1, sizeof *in_use);
+    if (!in_use)
+        return;
+    VT_MAP_FOR_EACH (entry, &store->blocks.live) {
+        const struct vt_block *block = &store->blocks.slots.items[entry->value];
+        for (size_t i = first_after(&store->segments, block->address);
+             i < open->count && open->items[i].address < block->address + block->bytes; i++)
+            in_use[i] = true;
+    }
+    for (size_t i = open->count; i-- > 0 && excess > 0;) {
+        struct vt_segment segment = open->items[i];
+        if (!in_use[i] && segment.device == device) {
+            excess -= segment.bytes;
+            close_range(store, segment.address, segment.bytes, store->now - 1);
+        }
+    }
+    free(in_use);
+}
+
+void vt_segments_reconcile(struct vt_store *store, int device, int64_t reserved)
+{
+    struct vt_totals *totals = &store->totals[device];
+    struct vt_segment *unseen = &store->segments.unseen[device];
+    if (totals->reserved != reserved) {
+        if (unseen->bytes)
+            end_row(store, unseen, store->now - 1);
+        if (totals->reserved > reserved)
+            close_empty(store, device, totals->reserved - reserved);
+        *unseen =
+            (struct vt_segment){.bytes = vt_max(0, reserved - totals->reserved), .device = device};
+        if (unseen->bytes)
+            begin_row(store, unseen, store->now - 1, NULL, false);
+    }
+    vt_peak_raise(&totals->peak_reserved, reserved, store->now);
+    totals->step.peak_reserved = vt_max(totals->step.peak_reserved, reserved);
+}

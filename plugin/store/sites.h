@@ -1,0 +1,43 @@
+/* Who asked for memory: places (a Python stack in a module), and sites (a place with an operator).
+ *
+ * Operators are watched only some of the time. A place remembers its operator for the rest, and a
+ * site made before that was known is completed afterwards. */
+#ifndef VT_STORE_SITES_H
+#define VT_STORE_SITES_H
+
+#include "common/map.h"
+#include "plugin/core/event.h"
+#include "plugin/store/list.h"
+
+struct vt_store;
+
+struct vt_place {
+    uint32_t stack, shown_frame, innermost_frame, module;
+    uint32_t op, site_without_op;
+    bool has_many_ops; /* as the call of a scripted model does */
+    unsigned hints;    /* enum vt_frame_hint */
+};
+
+struct vt_sites {
+    VT_LIST(struct vt_place) places; /* by id - 1 */
+    struct vt_map place_ids;         /* by key */
+    struct vt_map site_ids;          /* by place and operator */
+    uint32_t sites;
+    struct vt_map frame_ops;  /* innermost frame -> operator */
+    struct vt_map module_ids; /* by key */
+    struct vt_map roots;      /* first part of a module path -> the class of its model */
+};
+
+struct vt_site {
+    uint32_t id, place, op; /* each may be 0 */
+    unsigned hints;         /* of the calling thread's own stack */
+};
+
+void vt_sites_deinit(struct vt_sites *sites);
+void vt_sites_on_stack(struct vt_store *store, const struct vt_stack_event *event);
+void vt_sites_on_module_path(struct vt_store *store, const struct vt_text_event *event);
+/* The place of a stack's key, or 0. */
+uint32_t vt_sites_place(const struct vt_sites *sites, uint64_t stack);
+struct vt_site vt_sites_find(struct vt_store *store, const struct vt_origin *origin);
+
+#endif

@@ -1,0 +1,71 @@
+#include "plugin/store/totals.h"
+
+#include "plugin/core/config.h"
+#include "plugin/store/store.h"
+
+struct vt_totals *vt_totals_of(struct vt_store *store, int device)
+{
+    if (device < 0 || device >= VT_MAX_DEVICES)
+        return NULL;
+    struct vt_totals *totals = &store->totals[device];
+    if (!totals->known) {
+        *totals = (struct vt_totals){
+            .known = true, .total_bytes = VT_NULL, .limit_bytes = VT_NULL, .process = VT_NULL};
+        VT_WRITE(&store->database, "INSERT INTO device (id) VALUES (?)", device);
+    }
+    return totals;
+}
+
+void vt_totals_on_device(struct vt_store *store, const struct vt_device_event *event)
+{
+    vt_totals_of(store, event->device)->total_bytes = event->total_bytes;
+    const char *tail = VT_EVENT_TAIL(event);
+    const char *uuid = vt_tail_next(&tail);
+    const char *name = vt_tail_next(&tail);
+    vt_database_write(&store->database,
+                      "UPDATE device SET uuid = ?, name = ?, total_bytes = ? WHERE id = ?",
+                      VT_TEXTS(uuid, name), VT_NUMBERS(event->total_bytes, event->device));
+}
+
+void vt_totals_on_card(struct vt_store *store, const struct vt_card_event *event)
+{
+    VT_WRITE(&store->database, "INSERT INTO card_sample VALUES (NULL, ?, ?, ?, ?, ?)", store->now,
+             event->device, event->total, event->reserved, event->others);
+    int64_t sample = sqlite3_last_insert_rowid(store->database.connection);
+    const struct vt_card_process *others = VT_EVENT_TAIL(event);
+    for (const struct vt_card_process *other = others; other < others + event->processes; other++)
+        vt_database_write(
+            &store->database,
+            "INSERT INTO card_process (name, kind, sample_id, pid, bytes) VALUES (?, ?, ?, ?, ?)",
+            VT_TEXTS(*other->name ? other->name : NULL, other->kind),
+            VT_NUMBERS(sample, other->pid, other->bytes));
+}
+
+int64_t vt_totals_if(const struct vt_store *store, enum vt_layer layer, int64_t value)
+{
+    return store->process.had[layer] ? value : VT_NULL;
+}
+
+void vt_totals_save(struct vt_store *store)
+{
+    bool counts_kernels = store->process.had[VT_LAYER_DRIVER] && vt_config.mode != VT_MODE_MINIMAL;
+    for (int device = 0; device < VT_MAX_DEVICES; device++) {
+        const struct vt_totals *totals = &store->totals[device];
+        if (!totals->known)
+            continue;
+        VT_WRITE(&store->database,
+                 "UPDATE device SET limit_bytes = ?, allocations = ?, kernels = ?,"
+                 " peak_allocated = ?, peak_allocated_ns = ?, peak_reserved = ?,"
+                 " peak_reserved_ns = ?, peak_driver = ?, peak_process = ?, peak_process_ns = ?"
+                 " WHERE id = ?",
+                 totals->limit_bytes, vt_totals_if(store, VT_LAYER_BLOCKS, totals->allocations),
+                 counts_kernels ? totals->kernels : VT_NULL,
+                 vt_totals_if(store, VT_LAYER_BLOCKS, totals->peak_allocated.bytes),
+                 vt_or_null(totals->peak_allocated.time_ns),
+                 vt_totals_if(store, VT_LAYER_BLOCKS, totals->peak_reserved.bytes),
+                 vt_or_null(totals->peak_reserved.time_ns),
+                 vt_totals_if(store, VT_LAYER_DRIVER, totals->peak_driver.bytes),
+                 vt_or_null(totals->peak_process.bytes), vt_or_null(totals->peak_process.time_ns),
+                 device);
+    }
+}

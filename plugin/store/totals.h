@@ -1,0 +1,39 @@
+/* Each device's running totals and peaks, and the card around it. */
+#ifndef VT_STORE_TOTALS_H
+#define VT_STORE_TOTALS_H
+
+#include "plugin/core/event.h"
+
+struct vt_store;
+
+struct vt_peak {
+    int64_t bytes, time_ns;
+};
+
+struct vt_totals {
+    bool known; /* the device has a row */
+    int64_t total_bytes, limit_bytes;
+    int64_t allocations, kernels;
+    int64_t allocated, reserved, driver;
+    int64_t process; /* or VT_NULL */
+    struct vt_peak peak_allocated, peak_reserved, peak_driver, peak_process;
+    struct {
+        int64_t allocations, peak_allocated, peak_reserved;
+    } step;
+};
+
+static inline void vt_peak_raise(struct vt_peak *peak, int64_t bytes, int64_t time_ns)
+{
+    if (bytes > peak->bytes)
+        *peak = (struct vt_peak){bytes, time_ns};
+}
+
+/* Gives the device a row if it has none. NULL for -1 and other ordinals out of range. */
+struct vt_totals *vt_totals_of(struct vt_store *store, int device);
+void vt_totals_on_device(struct vt_store *store, const struct vt_device_event *event);
+void vt_totals_on_card(struct vt_store *store, const struct vt_card_event *event);
+/* The value, or VT_NULL in a recording without that layer. */
+int64_t vt_totals_if(const struct vt_store *store, enum vt_layer layer, int64_t value);
+void vt_totals_save(struct vt_store *store);
+
+#endif
