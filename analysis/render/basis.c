@@ -69,7 +69,7 @@ void vt_render_basis(FILE *out, const struct vt_basis *basis, const struct vt_qu
     const struct vt_trace *trace = run->trace;
     print_match(out, run);
     note(out, trace->match.partial,
-         "The run is too long to replay whole, or was thinned, so a peak in the rest is missed.");
+         "Only a part of the run is replayed, because the recording was thinned or is very long.");
     note(out, run->lost_events, "The recording lacks some allocations, so its totals are inexact.");
     note(out, trace->initial_blocks.count && !trace->match.partial,
          "The history begins in mid-run; how older blocks would lie under other conditions is a "
