@@ -14,9 +14,7 @@ if(SKBUILD)
 endif()
 
 install(TARGETS vramtrace DESTINATION "${bin}")
-if(TARGET vramtrace_plugin)
-    install(TARGETS vramtrace_plugin DESTINATION "${lib}")
-endif()
+install(TARGETS vramtrace_plugin DESTINATION "${lib}")
 install(DIRECTORY "${PROJECT_BINARY_DIR}/share" DESTINATION "${prefix}" OPTIONAL)
 install(FILES NOTICES.md DESTINATION "${prefix}/share/doc/vramtrace")
 
