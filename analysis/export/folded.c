@@ -83,18 +83,17 @@ static void add_line(struct folder *folder, const struct vt_state *state, uint32
 
 static void add_blocks(struct folder *folder, const struct vt_state *state)
 {
-    struct vt_map lines = {0}; /* site and role -> index + 1 */
+    struct vt_map sums = {0}; /* site and role -> bytes */
     VT_FOR_EACH (block, &state->blocks.list) {
         if (!vt_block_live_at(block, state->time_ns))
             continue;
-        int64_t *number = vt_map_at(&lines, (uint64_t)block->site_id * VT_ROLE_COUNT + block->role);
-        if (!*number) {
-            add_line(folder, state, block->site_id, 0, vt_role_name(block->role), 0);
-            *number = (int64_t)folder->lines.count;
-        }
-        folder->lines.items[*number - 1].bytes += block->bytes;
+        int64_t *bytes = vt_map_at(&sums, (uint64_t)block->site_id * VT_ROLE_COUNT + block->role);
+        *bytes += block->bytes;
     }
-    vt_map_deinit(&lines);
+    VT_MAP_FOR_EACH (sum, &sums)
+        add_line(folder, state, sum->key / VT_ROLE_COUNT, 0,
+                 vt_role_name((enum vt_role)(sum->key % VT_ROLE_COUNT)), sum->value);
+    vt_map_deinit(&sums);
 }
 
 static void add_driver_allocations(struct folder *folder, const struct vt_state *state)

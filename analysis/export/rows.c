@@ -21,18 +21,20 @@ static void end_slices(struct vt_rows *rows, struct vt_lane *lane, int64_t time_
     }
 }
 
-/* NULL if there is no room. */
+/* Where there is no room, the slice loses its length. */
 static struct vt_lane *find_lane(struct vt_rows *rows, struct vt_row *row, int64_t start_ns,
-                                 int64_t end_ns)
+                                 int64_t *end_ns)
 {
     VT_FOR_EACH (lane, &row->lanes) {
         end_slices(rows, lane, start_ns);
         if (start_ns >= lane->latest_ns &&
-            (!lane->ends.count || end_ns <= lane->ends.items[lane->ends.count - 1]))
+            (!lane->ends.count || *end_ns <= lane->ends.items[lane->ends.count - 1]))
             return lane;
     }
-    if (row->lanes.count == MAX_LANES)
-        return NULL;
+    if (row->lanes.items && row->lanes.count == MAX_LANES) {
+        *end_ns = start_ns;
+        return row->lanes.items;
+    }
     struct vt_lane *lane = VT_PUSH(&row->lanes);
     lane->track = vt_trace_add_track(rows->writer, rows->process, row->name);
     return lane;
@@ -42,9 +44,9 @@ void vt_rows_add(struct vt_rows *rows, const char *name, struct vt_trace_event e
                  int64_t end_ns)
 {
     struct vt_row *row = find_row(rows, name);
-    struct vt_lane *lane = find_lane(rows, row, event.time_ns, end_ns);
-    if (!lane || end_ns <= event.time_ns) {
-        vt_trace_instant(rows->writer, (lane ?: row->lanes.items)->track, event);
+    struct vt_lane *lane = find_lane(rows, row, event.time_ns, &end_ns);
+    if (end_ns <= event.time_ns) {
+        vt_trace_instant(rows->writer, lane->track, event);
         return;
     }
     vt_trace_begin(rows->writer, lane->track, event);

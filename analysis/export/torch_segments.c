@@ -1,45 +1,6 @@
 /* The final state of a PyTorch snapshot: segments, each tiled by its blocks. */
 #include "analysis/export/torch_writer.h"
 #include "analysis/recording/describe.h"
-#include "analysis/state/state.h"
-
-struct ranges {
-    VT_ARRAY(struct vt_segment) list;
-};
-
-static int compare_addresses(const void *left, const void *right)
-{
-    return vt_compare(((const struct vt_segment *)left)->address,
-                      ((const struct vt_segment *)right)->address);
-}
-
-static bool continues(const struct vt_segment *range, const struct vt_segment *page)
-{
-    return range->expandable && page->expandable &&
-           range->address + range->bytes == page->address && range->is_small == page->is_small &&
-           range->stream_id == page->stream_id && range->pool == page->pool;
-}
-
-/* The live segments by address. Pages that touch are one segment, as PyTorch shows them. */
-static void find_ranges(const struct vt_torch_writer *writer, int device, struct ranges *ranges)
-{
-    for (size_t id = 1; id < writer->recording->segments.count; id++) {
-        struct vt_segment segment = writer->recording->segments.items[id];
-        segment.address = writer->addresses[id];
-        if (segment.device == device && segment.bytes &&
-            vt_segment_live_at(&segment, writer->time_ns))
-            *VT_PUSH(&ranges->list) = segment;
-    }
-    VT_SORT(&ranges->list, compare_addresses);
-    size_t count = 0;
-    VT_FOR_EACH (segment, &ranges->list) {
-        if (count && continues(&ranges->list.items[count - 1], segment))
-            ranges->list.items[count - 1].bytes += segment->bytes;
-        else
-            ranges->list.items[count++] = *segment;
-    }
-    ranges->list.count = count;
-}
 
 /* A gap is a block with no site and no role. */
 static void write_block(struct vt_torch_writer *writer, const struct vt_block *block,
@@ -93,15 +54,12 @@ static void write_blocks(struct vt_torch_writer *writer, const struct vt_segment
     vt_pickler_int(&writer->pickler, "requested_size", requested);
 }
 
-struct vt_error *vt_torch_write_segments(struct vt_torch_writer *writer, int device)
+void vt_torch_write_segments(struct vt_torch_writer *writer, int device)
 {
     struct vt_pickler *pickler = &writer->pickler;
-    struct vt_blocks blocks = {0};
-    struct ranges ranges = {0};
-    struct vt_error *error = vt_blocks_at(writer->recording, device, writer->time_ns, &blocks);
-    find_ranges(writer, device, &ranges);
+    const struct vt_torch_layout *layout = &writer->layouts[device];
     size_t next = 0;
-    VT_FOR_EACH (range, &ranges.list) {
+    VT_FOR_EACH (range, &layout->ranges) {
         vt_pickler_begin_dict(pickler, NULL);
         vt_pickler_int(pickler, "device", device);
         vt_pickler_int(pickler, "address", range->address);
@@ -111,11 +69,8 @@ struct vt_error *vt_torch_write_segments(struct vt_torch_writer *writer, int dev
         vt_pickler_pair(pickler, "segment_pool_id", 0, range->pool);
         vt_pickler_bool(pickler, "is_expandable", range->expandable);
         vt_torch_write_frames(writer, 0);
-        write_blocks(writer, range, &blocks, &next);
+        write_blocks(writer, range, &layout->blocks, &next);
         vt_pickler_end_dict(pickler);
         vt_pickler_next_item(pickler);
     }
-    free(ranges.list.items);
-    free(blocks.list.items);
-    return error;
 }

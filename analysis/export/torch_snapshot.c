@@ -45,16 +45,33 @@ static void write_block_entry(struct vt_torch_writer *writer, const char *action
     end_entry(writer, block->site_id);
 }
 
-static void write_segment_entry(struct vt_torch_writer *writer, const char *action,
-                                const struct vt_event *event)
+static void write_segment_entry(struct vt_torch_writer *writer, struct vt_segment segment,
+                                bool opens, int64_t time_ns)
 {
-    const struct vt_segment *segment = event->segment;
-    begin_entry(writer, action, event->time_ns, segment->bytes, segment->stream_id);
-    vt_pickler_int(&writer->pickler, "addr",
-                   writer->addresses[segment - writer->recording->segments.items]);
-    if (segment->pool)
-        vt_pickler_pair(&writer->pickler, "pool_id", 0, segment->pool);
+    static const char *const actions[2][2] = {{"segment_free", "segment_alloc"},
+                                              {"segment_unmap", "segment_map"}};
+    begin_entry(writer, actions[segment.expandable][opens], time_ns, segment.bytes,
+                segment.stream_id);
+    vt_pickler_int(&writer->pickler, "addr", segment.address);
+    if (segment.pool)
+        vt_pickler_pair(&writer->pickler, "pool_id", 0, segment.pool);
     end_entry(writer, 0);
+}
+
+static void write_segment_event(struct vt_torch_writer *writer, const struct vt_event *event)
+{
+    struct vt_segment segment = *event->segment;
+    segment.address = writer->addresses[event->segment - writer->recording->segments.items];
+    write_segment_entry(writer, segment, event->kind == VT_EVENT_SEGMENT_OPEN, event->time_ns);
+}
+
+/* The history must lead to the final state. */
+static void write_swap(struct vt_torch_writer *writer, const struct vt_torch_layout *layout)
+{
+    if (layout->placed.count)
+        write_segment_entry(writer, layout->unseen, false, writer->time_ns);
+    VT_FOR_EACH (page, &layout->placed)
+        write_segment_entry(writer, *page, true, writer->time_ns);
 }
 
 static void write_failure(struct vt_torch_writer *writer, const struct vt_allocator_event *event)
@@ -80,13 +97,9 @@ static void write_entry(struct vt_torch_writer *writer, const struct vt_event *e
         write_block_entry(writer, "free_completed", event);
         break;
     case VT_EVENT_SEGMENT_OPEN:
-        if (event->time_ns)
-            write_segment_entry(
-                writer, event->segment->expandable ? "segment_map" : "segment_alloc", event);
-        break;
     case VT_EVENT_SEGMENT_CLOSE:
-        write_segment_entry(writer, event->segment->expandable ? "segment_unmap" : "segment_free",
-                            event);
+        if (event->time_ns)
+            write_segment_event(writer, event);
         break;
     case VT_EVENT_ALLOCATOR:
         if (event->allocator->kind == VT_ALLOCATOR_OOM)
@@ -119,6 +132,7 @@ static struct vt_error *write_trace(struct vt_torch_writer *writer, int device)
         write_entry(writer, &event);
         allocated = event.allocated;
     }
+    write_swap(writer, &writer->layouts[device]);
     write_last_entry(writer, allocated);
     vt_events_destroy(events);
     return error;
@@ -179,7 +193,7 @@ static struct vt_error *write_contents(struct vt_torch_writer *writer, int main_
     VT_TRY(write_traces(writer));
     vt_pickler_begin_list(&writer->pickler, "segments");
     VT_FOR_EACH (device, &writer->recording->devices)
-        VT_TRY(vt_torch_write_segments(writer, device->id));
+        vt_torch_write_segments(writer, device->id);
     vt_pickler_end_list(&writer->pickler);
     write_settings(writer);
     return write_annotations(writer, main_device);

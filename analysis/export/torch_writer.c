@@ -20,6 +20,9 @@ struct vt_error *vt_torch_writer_init(struct vt_torch_writer *writer)
         if (segment->address == VT_NULL && unused < VT_MAX_ADDRESS)
             unused += segment->bytes;
     }
+    VT_FOR_EACH (device, &recording->devices)
+        VT_TRY(vt_torch_layout_init(&writer->layouts[device->id], recording, writer->addresses,
+                                    device->id, writer->time_ns));
     struct vt_query query;
     vt_query_begin(&query, recording, "SELECT id, handle FROM stream");
     while (vt_query_next(&query))
@@ -32,6 +35,8 @@ void vt_torch_writer_deinit(struct vt_torch_writer *writer)
 {
     vt_map_deinit(&writer->handles);
     free(writer->addresses);
+    for (size_t device = 0; device < VT_COUNT(writer->layouts); device++)
+        vt_torch_layout_deinit(&writer->layouts[device]);
 }
 
 void vt_torch_write_stream(struct vt_torch_writer *writer, uint32_t stream_id)

@@ -38,15 +38,14 @@ static struct vt_error *spend(struct reader *reader, struct vt_value list)
     return NULL;
 }
 
-static struct vt_error *history_of(struct reader *reader, int64_t device,
-                                   struct vt_history **history)
+/* Up to and including this one. */
+static struct vt_error *add_devices(struct reader *reader, int64_t device)
 {
     if (device >= VT_SNAPSHOT_MAX_DEVICES)
         return vt_errorf("it has more devices than the limit of %d", VT_SNAPSHOT_MAX_DEVICES);
     __auto_type devices = &reader->snapshot->devices;
     for (int64_t id = (int64_t)devices->count; id <= device; id++)
         VT_PUSH(devices)->totals.id = (int)id;
-    *history = &devices->items[device];
     return NULL;
 }
 
@@ -124,10 +123,11 @@ static struct vt_error *read_segment(struct reader *reader, struct vt_value dict
         .is_small = vt_value_is_text(vt_value_get(dict, "segment_type"), "small"),
         .expandable = number_or(dict, "is_expandable", 1, 0),
     };
-    struct vt_history *history = NULL;
     VT_TRY(read_number(dict, "segment", "address", MAX_ADDRESS, &segment.address));
     VT_TRY(read_number(dict, "segment", "total_size", VT_SNAPSHOT_MAX_SIZE, &segment.bytes));
-    VT_TRY(history_of(reader, number_or(dict, "device", INT64_MAX, 0), &history));
+    int64_t device = number_or(dict, "device", INT64_MAX, 0);
+    VT_TRY(add_devices(reader, device));
+    struct vt_history *history = &reader->snapshot->devices.items[device];
     if (segment.bytes)
         *VT_PUSH(&history->final_segments) = segment;
     return read_blocks(reader, vt_value_get(dict, "blocks"), &segment, history);
@@ -176,8 +176,8 @@ static struct vt_error *read_trace(struct reader *reader, struct vt_value trace,
 {
     if (!vt_value_as(trace, VT_VALUE_LIST))
         return malformed("snapshot", "device_traces");
-    struct vt_history *history = NULL;
-    VT_TRY(history_of(reader, (int64_t)device, &history));
+    VT_TRY(add_devices(reader, (int64_t)device));
+    struct vt_history *history = &reader->snapshot->devices.items[device];
     VT_TRY(spend(reader, trace));
     for (size_t i = 0; i < vt_value_length(trace); i++)
         VT_TRY(read_entry(reader, vt_value_item(trace, i), history));

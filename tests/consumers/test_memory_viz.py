@@ -69,3 +69,25 @@ def test_names_stay_text(memory_viz, exported, make_recording):
     flames = memory_viz.memory(load(exported(run)), format_flamegraph=lambda lines: lines)
     assert all(line.isprintable() for line in flames.split("\n"))
     assert "données.py:3:a\\x1b[2J" in flames
+
+
+def test_blocks_in_pages_that_were_not_seen(vramtrace, memory_viz, exported, make_recording):
+    """As with expandable segments after torch.profiler has taken CUPTI."""
+    mib, base = 2**20, 2**32
+    run = make_recording(
+        device=[{"id": 0, "allocations": 2, "peak_allocated": 35 * mib}],
+        coverage=[{"layer": "blocks"}],
+        segment=[
+            {"id": 1, "start_ns": 1, "address": base, "bytes": 20 * mib, "expandable": 1},
+            {"id": 2, "start_ns": 2, "address": None, "bytes": 40 * mib},
+        ],
+        block=[
+            {"start_ns": 3, "address": base, "bytes": 30 * mib},
+            {"start_ns": 4, "address": base + 40 * mib, "bytes": 5 * mib},
+        ],
+    )
+    path = exported(run)
+    assert totals(memory_viz, load(path)) == (35 * mib, 60 * mib)
+    assert "total_allocated: 35.0MiB" in memory_viz.segsum(load(path))
+    told = vramtrace("import", path, "-o", path.with_suffix(".db")).stdout
+    assert "peak 35.0 MiB allocated and 60.0 MiB reserved.\nNext" in told
