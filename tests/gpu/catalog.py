@@ -1,0 +1,157 @@
+"""The programs that the GPU checks record, each under its recording's name."""
+
+import dataclasses
+import shlex
+
+
+@dataclasses.dataclass
+class Job:
+    name: str
+    command: list
+    gib: float = 3  # about the most of the card that it takes
+    env: dict = dataclasses.field(default_factory=dict)
+    alone: bool = False  # it fills the card, or its timed searches must not be disturbed
+    status: int = 0
+
+
+def run(name, program, options="", **rest):
+    """A command's {out} is the recording's folder."""
+    return Job(name, shlex.split(f"vramtrace run -o {{out}} {options} -- {program}"), **rest)
+
+
+def train(name, model, batch, flags="", **rest):
+    rest.setdefault("gib", 3 + batch / 6)
+    return run(name, f"python train.py --model {model} --batch {batch} {flags}", **rest)
+
+
+def conf(text):
+    return {"PYTORCH_CUDA_ALLOC_CONF": text}
+
+
+MODELS = ["vgg16", "resnet50", "unet", "gpt2"]
+FLAGS = {"gpt2": "--adam"}
+LEDGER_CASES = {
+    "tiny_model": 1,
+    "two_tensors": 2,
+    "vgg_forward": 17,
+    "libraries": 3,
+    "local_memory": 5,
+    "fft_plans": 3,
+    "graph_pool": 6,
+}
+LEDGER_VARIANTS = {
+    "": {},
+    "-expandable": conf("expandable_segments:True"),
+    "-eager": {"CUDA_MODULE_LOADING": "EAGER"},
+}
+# The finding that each case must give, and its twin must not.
+FINDINGS = {
+    "benchmark_spike": "benchmark_spike",
+    "varying_shapes": "repeated_benchmark",
+    "local_memory": "local_memory",
+    "fft_plans": "library_growth",
+    "graph_pool": "graph_pool",
+    "idle_streams": "idle_stream_cache",
+    "loader_workers": "idle_context",
+    "fragmentation": "oom_fragmentation",
+    "too_big": "oom_too_big",
+    "metric_leak": "leak",
+    "optimizer_peak": "optimizer_peak",
+    "conv3d_without_cudnn": "conv_fallback",
+    "pending_free": "pending_free",
+    "other_process": "oom_other_process",
+    "full_card": "oom_too_big",
+    "leak_until_failure": "leak",
+    "validation_leak": "leak",
+    "kept_outputs": "leak",
+}
+MORE_CASES = {"pending_free", "other_process", "full_card", "leak_until_failure"}
+MORE_CASES |= {"validation_leak", "kept_outputs"}
+HEALTHY = ["compiled", "cuda_graph", "lstm", "inference", "worker_thread", "checkpointed"]
+LARGE = {"benchmark_spike": 9, "idle_streams": 9, "fragmentation": 8, "too_big": 9}
+LARGE |= {"conv3d_without_cudnn": 11, "pending_free": 7, "other_process": 19, "full_card": 21}
+
+
+def case(name, suffix="", flags="", **rest):
+    script = "more_cases.py" if name in MORE_CASES or name in HEALTHY else "cases.py"
+    rest.setdefault("gib", LEDGER_CASES.get(name) or LARGE.get(name, 4))
+    return run(name + suffix, f"python {script} {name} {flags}", **rest)
+
+
+def sweep(name, sizes, program, **rest):
+    return Job(
+        name, shlex.split(f"vramtrace sweep --batch {sizes} -o {{out}} -- {program}"), **rest
+    )
+
+
+def cases():
+    for name in HEALTHY:
+        yield case(name)
+    for suffix, env in LEDGER_VARIANTS.items():
+        for name, gib in LEDGER_CASES.items():
+            yield case(name, suffix, env=env, gib=gib + 2 * ("eager" in suffix))
+    for name in FINDINGS:
+        if name not in LEDGER_CASES:
+            yield case(name, alone=name in ("other_process", "full_card"))
+        yield case(name, "-fixed", "--fixed")
+    yield case("with_torch_profiler")
+    yield run("slow_leak", "python more_cases.py slow_leak", "--max-size 2M", gib=4)
+    yield run("deterministic", "python more_cases.py deterministic")
+    yield Job("deterministic-plain", ["python", "more_cases.py", "deterministic"])
+    yield run(
+        "two_ranks", "torchrun --standalone --nproc-per-node 2 more_cases.py two_ranks", gib=5
+    )
+
+
+def training():
+    for model in MODELS:
+        flags = FLAGS.get(model, "")
+        for batch in 16, 32:
+            yield train(f"fit-{model}-b{batch}", model, batch, flags)
+        yield train(f"{model}-benchmark", model, 32, f"{flags} --benchmark", gib=12)
+    for model in [*MODELS, "vit_b_16"]:
+        yield train(f"{model}-20-steps", model, 8, f"{FLAGS.get(model, '')} --steps 20")
+    yield train("resnet50-amp", "resnet50", 16, "--amp --adam")
+    yield train("resnet50-async", "resnet50", 16, env=conf("backend:cudaMallocAsync"))
+    yield train("resnet50-expandable", "resnet50", 16, env=conf("expandable_segments:True"))
+    yield train("resnet50-legacy", "resnet50", 8, "--benchmark", gib=8,
+                env={"TORCH_CUDNN_V8_API_DISABLED": "1"})  # fmt: skip
+    small = "python train.py --model resnet50 --batch 16"
+    yield run("resnet50-minimal", small, "--mode minimal")
+    yield run("resnet50-full", small, "--mode full")
+    yield run("resnet50-no-cupti", small, "--no-cupti")
+    yield run("resnet50-thinned", f"{small} --steps 200", "--max-size 4M")
+    variables = {"CUDA_INJECTION64_PATH": "{plugin}", "VRAMTRACE_OUT": "{out}"}
+    yield Job("no-launcher", small.split(), env=variables)
+
+
+def without_pytorch():
+    arena = {"XLA_PYTHON_CLIENT_MEM_FRACTION": "0.1"}
+    yield run("jax", "python other_frameworks.py jax", gib=10, env=arena)
+    yield run("cupy", "python other_frameworks.py cupy")
+    yield run("cupy_leak", "python other_frameworks.py cupy_leak")
+    yield run("families", "./families")
+    yield sweep("sweep-c", "16,32,64", "./convolution {batch}", gib=6)
+
+
+def verified_fits():
+    for model in MODELS:
+        program = f"python train.py --model {model} {FLAGS.get(model, '')} --batch {{batch}}"
+        runs = f"{{out}}/../fit-{model}-b16 {{out}}/../fit-{model}-b32"
+        command = f"vramtrace fit --json {runs} --limit 8G --verify -- {program}"
+        yield Job(f"verify-{model}", shlex.split(command), gib=9)
+
+
+def main_job():
+    program = "python train.py --model vgg16 --benchmark --batch {batch}"
+    yield sweep("sweep-vgg16", "60,64,70", program, alone=True)
+
+
+def long_run():
+    yield run("long_run", "python more_cases.py long_run", "--max-size 16M")
+
+
+# Each stage ends before the next begins.
+STAGES = [[*main_job()], [*without_pytorch(), *training(), *cases()], [*verified_fits()]]
+# It takes five minutes, so it runs beside the stages that do not need the card alone.
+BACKGROUND = [*long_run()]
