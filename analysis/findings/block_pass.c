@@ -93,7 +93,8 @@ static void count_turn(struct pass *pass, const struct vt_event *event)
 
 static struct vt_taking taking_of(const struct pass *pass, const struct vt_block *block)
 {
-    return (struct vt_taking){.place = stack_of(pass, block),
+    uint32_t stack_id = stack_of(pass, block);
+    return (struct vt_taking){.place = stack_id ? stack_id : vt_hash_mix(0, block->site_id),
                               .origin = {.site_id = block->site_id, .role = block->role},
                               .concatenated = pass->concatenates[block->site_id],
                               .start_ns = block->start_ns,

@@ -8,6 +8,7 @@
 
 /* Bounds the search for a row with the same label. */
 #define ROWS_AT_MOST 1024
+#define NS_PER_SECOND 1000000000
 #define NO_PLACE "a call with no recorded stack"
 
 /* Declares `name` as the text that the function's `format` and following arguments give. */
@@ -107,7 +108,10 @@ char *vt_finding_locate_line(struct vt_finding *finding, const struct vt_recordi
                              struct vt_origin origin)
 {
     finding->line = vt_origin_line(recording, origin);
-    char *text = vt_strdup(finding->line ? finding->line : NO_PLACE);
+    if (!finding->line)
+        return recording->process.from_snapshot ? vt_strdup(NO_PLACE)
+                                                : vt_origin_describe(recording, origin);
+    char *text = vt_strdup(finding->line);
     append_caller(&text, recording, origin.site_id);
     return text;
 }
@@ -116,7 +120,9 @@ char *vt_time_describe(const struct vt_device *device, int64_t time_ns)
 {
     const struct vt_step *step = vt_device_step_at(device, time_ns);
     if (!device->steps.count)
-        return vt_format("%.1f s into the run", (double)time_ns / 1e9);
+        return time_ns < NS_PER_SECOND
+                   ? vt_strdup("in the run's first second")
+                   : vt_format("%.1f s into the run", (double)time_ns / NS_PER_SECOND);
     if (!step)
         return vt_format("after step %s",
                          vt_number(device->steps.items[device->steps.count - 1].number).text);

@@ -125,7 +125,8 @@ void vt_advise_way_out(struct vt_finding *verdict, struct vt_adviser *adviser,
     else if (scene->verdict.kind == VT_OOM_TOO_BIG)
         advise_on_size(verdict, adviser->recording, scene);
 
-    if (vt_scene_is_crowded(scene))
+    if (vt_scene_is_crowded(scene) &&
+        (scene->verdict.kind == VT_OOM_OTHER_PROCESS || squeeze->others >= scene->verdict.missing))
         vt_finding_advise(verdict, adviser->recording, squeeze->others,
                           "Stop the other process, or choose another GPU with "
                           "CUDA_VISIBLE_DEVICES: an empty card has %s more.",

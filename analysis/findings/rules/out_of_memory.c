@@ -55,7 +55,7 @@ static void say_fragmentation(struct vt_finding *finding, const struct vt_scene 
                               const struct vt_block *pin)
 {
     const struct vt_squeeze *squeeze = &scene->squeeze;
-    vt_finding_say(finding, "It would have fitted beside the %s in use, but %s lay idle in %s.",
+    vt_finding_say(finding, "Only %s was in use, which leaves room for it, but %s lay idle in %s.",
                    vt_size(squeeze->allocated).text,
                    vt_size(squeeze->reserved - squeeze->allocated).text,
                    scene->shortage->event ? "cache that could neither serve it nor be released"
