@@ -46,7 +46,7 @@ static void judge_recording(struct vt_checks *checks, const struct vt_trial *tri
 static void check_recording(struct vt_checks *checks, const char *cupti)
 {
     VT_AUTO_FREE char *self = realpath("/proc/self/exe", NULL);
-    /* The tiny program is not Python, so the plugin would not look among the wheels. */
+    /* The tiny program is not Python, so the plugin might not find Python's CUPTI. */
     if (cupti)
         setenv("VRAMTRACE_CUPTI", cupti, true);
     VT_CLEANUP(vt_trial_deinit) struct vt_trial trial;

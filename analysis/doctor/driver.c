@@ -2,10 +2,11 @@
 
 #include <cuda.h>
 #include <dlfcn.h>
-#include <glob.h>
 #include <link.h>
 #include <nvml.h>
-#include <string.h>
+
+#include "analysis/launch/environment.h"
+#include "common/cupti_search.h"
 
 /* NVIDIA's headers turn many names into versioned ones, so `function` is expanded first. */
 #define NAME_OF(function) #function
@@ -114,38 +115,36 @@ void vt_check_nvml(struct vt_checks *checks)
     vt_check_add(checks, "nvml", VT_CHECK_OK, NULL, "driver version %s", version);
 }
 
-static char *path_if_it_loads(const char *name)
+static char *path_of(void *library)
 {
-    void *library = load(name);
     struct link_map *map = NULL;
     return library && dlinfo(library, RTLD_DI_LINKMAP, &map) == 0 ? vt_strdup(map->l_name) : NULL;
 }
 
-static char *cupti_of_toolkit(void)
+static char *cupti_outside_python(void)
 {
-    char *path = path_if_it_loads("libcupti.so.13") ?: path_if_it_loads("libcupti.so.12");
-    const char *root = getenv("CUDA_HOME") ?: getenv("CUDA_PATH") ?: "/usr/local/cuda";
-    VT_AUTO_FREE char *pattern = vt_format("%s/{extras/CUPTI/,}lib{64,}/libcupti.so.1[23]", root);
-    glob_t found;
-    if (!path && glob(pattern, GLOB_BRACE, NULL, &found) == 0) {
-        path = path_if_it_loads(found.gl_pathv[0]);
-        globfree(&found);
-    }
-    return path;
+    VT_AUTO_FREE char *plugin = NULL;
+    vt_error_destroy(vt_plugin_find(&plugin));
+    void *cuda = load("libcuda.so.1");
+    int version = 0;
+    bool old = cuda && CUDA(cuDriverGetVersion, &version) == CUDA_SUCCESS && version < 13000;
+    return path_of(vt_cupti_search(&(struct vt_cupti_search){NULL, plugin, old}));
 }
 
 char *vt_check_cupti(struct vt_checks *checks, const char *from_python)
 {
     const char *chosen = getenv("VRAMTRACE_CUPTI");
-    char *path = NULL;
-    if (chosen && chosen[0])
-        path = path_if_it_loads(chosen);
-    else
-        path = vt_strdup(from_python) ?: cupti_of_toolkit();
+    bool is_chosen = chosen && chosen[0];
+    VT_AUTO_FREE char *for_all = is_chosen ? path_of(load(chosen)) : cupti_outside_python();
+    char *path = vt_strdup(from_python && !is_chosen ? from_python : for_all);
 
     if (path)
-        vt_check_add(checks, "cupti", VT_CHECK_OK, NULL, "%s", path);
-    else if (chosen && chosen[0])
+        vt_check_add(checks, "cupti", VT_CHECK_OK,
+                     for_all ? NULL
+                             : "Only Python finds it there. To record other CUDA programs, set "
+                               "VRAMTRACE_CUPTI to that path.",
+                     "%s", path);
+    else if (is_chosen)
         vt_check_add(checks, "cupti", VT_CHECK_WARNING,
                      "Driver allocations and kernels go unseen. Unset the variable, or set it to "
                      "the path of libcupti.so.",
