@@ -94,10 +94,9 @@ static void note_weights_move(void)
         module_epoch++;
 }
 
-/* Fills `latest`. A freed code object's address may be reused, so the file is in the key too. */
+/* Fills `latest`, and returns its key. */
 static uint64_t walk(const void *frame)
 {
-    const struct vt_python_layout *layout = vt_python.layout;
     const void *calls = atomic_load_explicit(&call_code, memory_order_relaxed);
     const void *applies = atomic_load_explicit(&apply_code, memory_order_relaxed);
     struct stack *stack = &latest;
@@ -107,8 +106,7 @@ static uint64_t walk(const void *frame)
     int count = 0;
     for (; frame && count < VT_MAX_PYTHON_FRAMES; frame = caller_of(frame)) {
         struct position position = stack->frames[count++] = position_of(frame);
-        uint64_t file = vt_python_string_stamp(vt_python_field(position.code, layout->filename));
-        key = vt_hash_mix(key, ((uintptr_t)position.code << 16) + position.offset + file * 31);
+        key = vt_hash_mix(key + (uintptr_t)position.code, vt_python_place_stamp(position.code, position.offset));
         if (position.code == calls) {
             stack->module = stack->module ?: local_of(frame, 0);
             stack->outside_modules = count;

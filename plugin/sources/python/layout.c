@@ -8,18 +8,17 @@
 
 #define TYPE_NAME 24
 #define STRING_LENGTH 16
-#define STRING_HASH 24
 #define STRING_STATE 32
 
 /* clang-format off */
 static const struct vt_python_layout layouts[] = {
-    /*   thread    frame                  code object       string */
-    {9,  24, -1,   24, 32, 104, 360, 0,   0,   1, 104, 112, 48, 72},
-    {10, 24, -1,   24, 32, 96,  352, 0,   0,   2, 104, 112, 48, 72},
-    {11, 56, 8,    48, 32, 56,  72,  0,   184, 0, 112, 120, 48, 72},
-    {12, 56, 0,    8,  0,  56,  72,  70,  192, 0, 112, 120, 40, 56},
-    {13, 72, -1,   8,  0,  56,  72,  70,  200, 0, 112, 120, 40, 56},
-    {14, 72, -1,   8,  0,  56,  80,  74,  208, 0, 112, 120, 40, 56},
+    /*   thread    frame                  code object             string */
+    {9,  24, -1,   24, 32, 104, 360, 0,   0,   1, 104, 112, 40, 48, 72},
+    {10, 24, -1,   24, 32, 96,  352, 0,   0,   2, 104, 112, 40, 48, 72},
+    {11, 56, 8,    48, 32, 56,  72,  0,   184, 0, 112, 120, 72, 48, 72},
+    {12, 56, 0,    8,  0,  56,  72,  70,  192, 0, 112, 120, 68, 40, 56},
+    {13, 72, -1,   8,  0,  56,  72,  70,  200, 0, 112, 120, 68, 40, 56},
+    {14, 72, -1,   8,  0,  56,  80,  74,  208, 0, 112, 120, 68, 40, 56},
 };
 /* clang-format on */
 
@@ -36,10 +35,10 @@ static bool copy_if_python(const struct vt_object *object, void *found)
 
 static const struct vt_python_layout *layout_of(const char *version)
 {
-    /* Free-threaded, debug and other implementations lay their objects out in other ways. */
+    /* Free-threaded builds, and those that trace references, lay their objects out in other ways. */
     if (!vt_starts_with(version, "3.") || strstr(version, "free-threading") ||
         vt_object_symbol(&vt_python.library, "_Py_MergeZeroLocalRefcount") ||
-        vt_object_symbol(&vt_python.library, "_Py_ForgetReference"))
+        vt_object_symbol(&vt_python.library, "PyModule_Create2TraceRefs"))
         return NULL;
     long minor = strtol(version + 2, NULL, 10);
     for (size_t i = 0; i < VT_COUNT(layouts); i++)
@@ -84,23 +83,47 @@ const char *vt_python_class_name(const void *object)
     return dot ? dot + 1 : name;
 }
 
-uint64_t vt_python_string_stamp(const void *string)
+/* A str's characters. */
+struct characters {
+    const char *bytes;
+    size_t count, width;
+};
+
+static struct characters characters_of(const void *string)
 {
-    return (uintptr_t)string + (uintptr_t)vt_python_field(string, STRING_HASH);
+    /* The state's bits: two for interning, three for the width, then compact and ASCII. */
+    unsigned state = ((const unsigned char *)string)[STRING_STATE];
+    const struct vt_python_layout *layout = vt_python.layout;
+    return (struct characters){
+        (const char *)string + (state & 64 ? layout->ascii_text : layout->wide_text),
+        state & 32 ? (size_t)vt_python_field(string, STRING_LENGTH) : 0, state >> 2 & 7};
+}
+
+/* Notebook cells and generated files differ in the last bytes of their names. All that is typed at
+ * a prompt is named <stdin> or <string>, and is short, so there the line itself is looked up. */
+uint64_t vt_python_place_stamp(const void *code, int offset)
+{
+    struct characters file = characters_of(vt_python_field(code, vt_python.layout->filename));
+    size_t size = file.count * file.width;
+    uint64_t ending[2] = {0};
+    if (size >= sizeof ending)
+        memcpy(ending, file.bytes + size - sizeof ending, sizeof ending);
+    else
+        memcpy(ending, file.bytes, size);
+    int line = 0;
+    memcpy(&line, (const char *)code + vt_python.layout->first_line, sizeof line);
+    if (file.count <= strlen("<string>") && file.count && *file.bytes == '<')
+        line = vt_python.line_of(code, offset);
+    return ending[0] * 31 + (ending[1] >> 29 | ending[1] << 35) + ((uint64_t)line << 20) + offset;
 }
 
 size_t vt_python_text(const void *string, char *text, size_t size)
 {
-    /* The state's bits: two for interning, three for the width, then compact and ASCII. */
-    unsigned state = ((const unsigned char *)string)[STRING_STATE];
-    unsigned width = state >> 2 & 7;
-    size_t length = state & 32 ? (size_t)vt_python_field(string, STRING_LENGTH) : 0;
-    const struct vt_python_layout *layout = vt_python.layout;
-    const char *next = (const char *)string + (state & 64 ? layout->ascii_text : layout->wide_text);
+    struct characters all = characters_of(string);
     size_t used = 0;
-    for (size_t i = 0; i < length && used + 4 < size && width <= 4; i++, next += width) {
+    for (size_t i = 0; i < all.count && used + 4 < size && all.width <= 4; i++) {
         uint32_t point = 0;
-        memcpy(&point, next, width);
+        memcpy(&point, all.bytes + i * all.width, all.width);
         used += vt_utf8_encode(point ? point : '?', text + used);
     }
     text[used] = '\0';

@@ -19,7 +19,7 @@ struct vt_python_layout {
     int owner;                               /* in a frame; 0 where every frame is Python's */
     int bytecode;              /* in a code object; 0 where a frame holds an index, not a pointer */
     int instruction_unit;      /* bytes for each step of that index */
-    int filename, name;        /* in a code object */
+    int filename, name, first_line; /* in a code object */
     int ascii_text, wide_text; /* in a string */
 };
 
@@ -57,8 +57,8 @@ static inline void *vt_python_type(const void *object)
 
 /* The class's name without its module. */
 const char *vt_python_class_name(const void *object);
-/* Changes with a string's text, without reading it. */
-uint64_t vt_python_string_stamp(const void *string);
+/* Tells a place in a code object from one in an earlier object at the same address. */
+uint64_t vt_python_place_stamp(const void *code, int offset);
 /* Copies a str as UTF-8, cut to fit, and returns the length. Needs no GIL. */
 size_t vt_python_text(const void *string, char *text, size_t size);
 
