@@ -16,14 +16,14 @@
 #define MAX_DEPTH 256
 #define MAX_WIDE_TEXT 1024
 
-/* A domain's handle says only whether its events are kept. Libraries that wrap every call of their
- * own in a range would drown the program's. */
-#define KEPT_DOMAIN ((nvtxDomainHandle_t)1)
-#define SKIPPED_DOMAIN ((nvtxDomainHandle_t)2)
+/* A domain's handle picks its stack of ranges; the default domain's is 0. Libraries that wrap every
+ * call of their own in a range would drown the program's, and are skipped. */
+#define STACKS 64
+#define SKIPPED_DOMAIN ((nvtxDomainHandle_t)STACKS)
 static const char *const skipped_domains[] = {"cuBLAS", "cuDNN", "cuFFT", "cuSOLVER", "cuSPARSE",
                                               "NCCL",   "CCCL",  "TSL",   "NVSHMEM",  "cuFile"};
 
-static __thread int depth;
+static __thread int depths[STACKS];
 static _Atomic uint64_t ranges_started;
 
 static uint64_t wide_name(const wchar_t *wide)
@@ -80,23 +80,38 @@ static void end(nvtxRangeId_t range)
     send(VT_ANNOTATION_END, range, 0);
 }
 
-static int push(uint64_t name)
+static nvtxRangeId_t range_at(size_t stack, int level)
 {
-    if (depth < MAX_DEPTH)
-        send(VT_ANNOTATION_BEGIN, vt_hash_mix(vt_hash_mix(0, vt_thread_id()), depth), name);
-    return depth++;
+    return vt_hash_mix(vt_hash_mix(stack << 32, vt_thread_id()), level);
+}
+
+static int push_on(size_t stack, uint64_t name)
+{
+    if (depths[stack] < MAX_DEPTH)
+        send(VT_ANNOTATION_BEGIN, range_at(stack, depths[stack]), name);
+    return depths[stack]++;
 }
 
 /* A pop too many ends a range that never began, which the store counts. */
-static int pop(void)
+static int pop_from(size_t stack)
 {
-    int level = depth > 0 ? --depth : -1;
+    int level = depths[stack] > 0 ? --depths[stack] : -1;
     if (level < MAX_DEPTH)
-        end(vt_hash_mix(vt_hash_mix(0, vt_thread_id()), level));
+        end(range_at(stack, level));
     return level;
 }
 
-/* NVTX has each verb in four spellings. */
+static int push(uint64_t name)
+{
+    return push_on(0, name);
+}
+
+static int pop(void)
+{
+    return pop_from(0);
+}
+
+/* NVTX has each verb in three spellings, and a fourth that takes a domain. */
 #define SPELLINGS(type, verb)                                                                      \
     static type verb##_ascii(const char *text)                                                     \
     {                                                                                              \
@@ -109,16 +124,28 @@ static int pop(void)
     static type verb##_attributes(const nvtxEventAttributes_t *attributes)                         \
     {                                                                                              \
         return verb(name_in(attributes));                                                          \
-    }                                                                                              \
-    static type verb##_in_domain(nvtxDomainHandle_t domain,                                        \
-                                 const nvtxEventAttributes_t *attributes)                          \
-    {                                                                                              \
-        return domain == SKIPPED_DOMAIN ? (type)0 : verb(name_in(attributes));                     \
     }
 
 SPELLINGS(void, mark)
 SPELLINGS(nvtxRangeId_t, start)
 SPELLINGS(int, push)
+
+static void mark_in_domain(nvtxDomainHandle_t domain, const nvtxEventAttributes_t *attributes)
+{
+    if (domain != SKIPPED_DOMAIN)
+        mark_attributes(attributes);
+}
+
+static nvtxRangeId_t start_in_domain(nvtxDomainHandle_t domain,
+                                     const nvtxEventAttributes_t *attributes)
+{
+    return domain == SKIPPED_DOMAIN ? 0 : start_attributes(attributes);
+}
+
+static int push_in_domain(nvtxDomainHandle_t domain, const nvtxEventAttributes_t *attributes)
+{
+    return domain == SKIPPED_DOMAIN ? 0 : push_on((uintptr_t)domain % STACKS, name_in(attributes));
+}
 
 static void end_in_domain(nvtxDomainHandle_t domain, nvtxRangeId_t range)
 {
@@ -128,7 +155,7 @@ static void end_in_domain(nvtxDomainHandle_t domain, nvtxRangeId_t range)
 
 static int pop_in_domain(nvtxDomainHandle_t domain)
 {
-    return domain == SKIPPED_DOMAIN ? 0 : pop();
+    return domain == SKIPPED_DOMAIN ? 0 : pop_from((uintptr_t)domain % STACKS);
 }
 
 static nvtxStringHandle_t register_ascii(nvtxDomainHandle_t domain, const char *text)
@@ -141,18 +168,22 @@ static nvtxStringHandle_t register_wide(nvtxDomainHandle_t domain, const wchar_t
     return (nvtxStringHandle_t)(domain == SKIPPED_DOMAIN ? 1 : wide_name(text));
 }
 
+static nvtxDomainHandle_t kept_domain(uint64_t name_hash)
+{
+    return (nvtxDomainHandle_t)(1 + name_hash % (STACKS - 1));
+}
+
 static nvtxDomainHandle_t create_domain(const char *name)
 {
     for (size_t i = 0; name && i < VT_COUNT(skipped_domains); i++)
         if (vt_starts_with(name, skipped_domains[i]))
             return SKIPPED_DOMAIN;
-    return KEPT_DOMAIN;
+    return kept_domain(vt_hash_text(0, name));
 }
 
 static nvtxDomainHandle_t create_wide_domain(const wchar_t *name)
 {
-    (void)name;
-    return KEPT_DOMAIN;
+    return kept_domain(wide_name(name));
 }
 
 static void *const core[NVTX_CBID_CORE_SIZE] = {
