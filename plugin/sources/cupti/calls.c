@@ -3,6 +3,7 @@
 #include "plugin/core/clock.h"
 #include "plugin/core/config.h"
 #include "plugin/core/queue.h"
+#include "plugin/core/writer.h"
 #include "plugin/sources/caller.h"
 #include "plugin/sources/cupti/activity.h"
 #include "plugin/sources/cupti/catalog.h"
@@ -173,6 +174,9 @@ static void report(CUpti_CallbackId id, const CUpti_CallbackData *data, CUresult
     if (kinds[id].watch == VT_WATCH_LAUNCH)
         event.kernel = call.launch.name;
     vt_gauge_report(&event, read);
+    /* The program may die of this at once. PyTorch's allocator and cuDNN's searches try again. */
+    if (status == CUDA_ERROR_OUT_OF_MEMORY && !event.for_allocator && !event.for_search)
+        vt_writer_sync();
 }
 
 static void leave(CUpti_CallbackId id, const CUpti_CallbackData *data)
