@@ -91,10 +91,11 @@ static void add(struct vt_store *store, struct vt_balance gain, uint32_t site)
     __typeof__(store->ledger.balances) *balances = &store->ledger.balances;
     struct vt_balance *balance = NULL;
     for (size_t i = 0; i < balances->count && !balance; i++)
-        if (balances->items[i].account == gain.account && balances->items[i].device == gain.device)
+        if (balances->items[i].account == gain.account &&
+            balances->items[i].device == gain.device && balances->items[i].context == gain.context)
             balance = &balances->items[i];
     if (!balance && (balance = VT_APPEND(balances)))
-        *balance = (struct vt_balance){gain.device, gain.account, gain.cause, 0};
+        *balance = (struct vt_balance){gain.device, gain.account, gain.cause, gain.context, 0};
     if (balance)
         change(store, balance, gain.bytes, site);
 }
@@ -116,16 +117,18 @@ static bool gives_back(enum vt_cause cause, enum vt_cause taken_by)
     }
 }
 
-/* From the caller's own account first, then from the newest. */
+/* From what a context that ended held, or else the caller's own account; then from the newest. */
 static void subtract(struct vt_store *store, int device, const struct vt_claim *claim,
                      int64_t bytes)
 {
     uint32_t own = account_of(store, claim);
+    uint64_t ended = store->ledger.devices[device].ended_context;
     for (int round = 0; round < 2; round++) {
         for (size_t i = store->ledger.balances.count; i-- > 0 && bytes > 0;) {
             struct vt_balance *balance = &store->ledger.balances.items[i];
+            bool first = ended ? balance->context == ended : balance->account == own;
             if (balance->device != device ||
-                !(round ? gives_back(claim->cause, balance->cause) : balance->account == own))
+                !(round ? gives_back(claim->cause, balance->cause) : first))
                 continue;
             int64_t part = vt_min(bytes, balance->bytes);
             change(store, balance, -part, claim->site);
@@ -145,13 +148,14 @@ static void attribute(struct vt_store *store, int device, const struct vt_claim 
         return;
     int64_t profiler = claim->makes_context && bytes > 2 * CUPTI_BYTES ? CUPTI_BYTES : 0;
     add(store,
-        (struct vt_balance){device, account_of(store, claim), claim->cause, bytes - profiler},
+        (struct vt_balance){device, account_of(store, claim), claim->cause,
+                            claim->cause == VT_CAUSE_POOL ? 0 : claim->context, bytes - profiler},
         claim->site);
     if (profiler)
         add(store,
             (struct vt_balance){device,
                                 vt_ledger_account(store, "profiler", "vramtrace", NULL, false),
-                                VT_CAUSE_CONTEXT, profiler},
+                                VT_CAUSE_CONTEXT, claim->context, profiler},
             0);
 }
 
@@ -185,7 +189,8 @@ static void add_local_memory(struct vt_store *store, const struct vt_driver_even
     uint32_t account = vt_ledger_account(store, "local_memory", claim->owner.name,
                                          kernel ?: STACK_LIMIT, measured);
     free(kernel);
-    add(store, (struct vt_balance){event->device, account, VT_CAUSE_LOCAL_MEMORY, bytes},
+    add(store,
+        (struct vt_balance){event->device, account, VT_CAUSE_LOCAL_MEMORY, claim->context, bytes},
         claim->site);
 }
 
@@ -212,7 +217,10 @@ void vt_ledger_on_call(struct vt_store *store, const struct vt_driver_event *eve
     if (!totals)
         return;
     bool has_figure = event->method != VT_METHOD_NONE && event->process != VT_NULL;
-    struct vt_claim claim = {event->cause, owner, site, event->action == VT_DRIVER_CONTEXT_CREATE};
+    struct vt_claim claim = {event->cause, owner, site, event->action == VT_DRIVER_CONTEXT_CREATE,
+                             event->context};
+    if (event->action == VT_DRIVER_CONTEXT_DESTROY)
+        store->ledger.devices[event->device].ended_context = event->context;
     if (event->local_bytes)
         add_local_memory(store, event, &claim, has_figure);
     struct vt_claim *waiting = &store->ledger.devices[event->device].waiting;
@@ -223,6 +231,7 @@ void vt_ledger_on_call(struct vt_store *store, const struct vt_driver_event *eve
         if (bytes && waiting->cause != VT_CAUSE_UNKNOWN)
             attribute(store, event->device, waiting, bytes);
         *waiting = (struct vt_claim){0};
+        store->ledger.devices[event->device].ended_context = 0;
         store->ledger.devices[event->device].unattributed =
             unexplained(store, event->device, event->process);
     }

@@ -13,6 +13,7 @@ struct vt_balance {
     int device;
     uint32_t account;
     enum vt_cause cause;
+    uint64_t context; /* whose end gives it back, or 0 */
     int64_t bytes;
 };
 
@@ -22,6 +23,7 @@ struct vt_claim {
     struct vt_owner owner;
     uint32_t site;
     bool makes_context;
+    uint64_t context;
 };
 
 struct vt_ledger {
@@ -31,6 +33,7 @@ struct vt_ledger {
         int64_t changes;      /* the sum of its balances */
         int64_t unattributed; /* at the latest reading */
         enum vt_method method;
+        uint64_t ended_context;  /* since the latest reading, or 0 */
         struct vt_claim waiting; /* of calls that overlapped, until the next reading */
     } devices[VT_MAX_DEVICES];
 };
