@@ -100,6 +100,20 @@ void vt_segments_offer(struct vt_store *store, struct vt_backing backing)
         *added = backing;
 }
 
+/* The hooks may have gone in only after the allocator asked the driver. */
+static void adopt_allocation(struct vt_store *store, const struct vt_block_alloc_event *event)
+{
+    int64_t missing = event->reserved - store->totals[event->device].reserved +
+                      store->segments.unseen[event->device].bytes;
+    struct vt_allocation *allocation = vt_allocations_find(&store->allocations, event->address);
+    if (!allocation || allocation->handle || !allocation->charged || allocation->bytes > missing)
+        return;
+    allocation->account = 0;
+    open_segment(store, event,
+                 &(struct vt_backing){allocation->address, allocation->bytes,
+                                      .driver_ns = allocation->start_ns});
+}
+
 int64_t vt_segments_on_block(struct vt_store *store, const struct vt_block_alloc_event *event)
 {
     struct vt_segments *segments = &store->segments;
@@ -119,6 +133,8 @@ int64_t vt_segments_on_block(struct vt_store *store, const struct vt_block_alloc
         open_segment(
             store, event,
             &(struct vt_backing){.address = event->segment_address, .bytes = event->segment_bytes});
+    if (!id_at(segments, event->address))
+        adopt_allocation(store, event);
     return id_at(segments, event->address);
 }
 
