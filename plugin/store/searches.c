@@ -134,6 +134,22 @@ static bool follow(struct vt_store *store, struct vt_search *search, const struc
     return search->confirmed;
 }
 
+/* The graph API is not told how large the trial buffer is. An allocation of its own was sized for
+ * the hungriest candidate that it holds, whether or not that one is ever tried. */
+static int64_t trial_buffer_bytes(const struct vt_store *store, const struct vt_search *search,
+                                  const struct buffer *buffer)
+{
+    int64_t bytes = buffer->given;
+    if (!buffer->allocation || buffer->allocation->address != buffer->address)
+        return bytes;
+    for (int i = 0; i < search->candidate_count; i++) {
+        int64_t needed = store->plans.rows.items[search->candidates[i].plan - 1].workspace;
+        if (needed <= buffer->allocation->bytes)
+            bytes = vt_max(bytes, needed);
+    }
+    return bytes;
+}
+
 void vt_searches_on_call(struct vt_store *store, const struct vt_cudnn_call_event *event)
 {
     const struct vt_plan_row *plan = vt_plans_find(&store->plans, event->plan);
@@ -143,6 +159,10 @@ void vt_searches_on_call(struct vt_store *store, const struct vt_cudnn_call_even
     enum vt_use_kind kind = is_trial ? VT_USE_TRIAL : VT_USE_RUN;
     int64_t needed = plan && plan->workspace != VT_NULL ? vt_min(plan->workspace, workspace.given)
                                                         : workspace.given;
+    if (is_trial) {
+        workspace.given = trial_buffer_bytes(store, search, &workspace);
+        search->buffer_bytes = vt_max(search->buffer_bytes, workspace.given);
+    }
     struct buffer reserve = buffer_at(store, event->reserve, event->reserve_bytes);
     if (workspace.given || is_trial)
         label(store, &workspace, kind);

@@ -114,10 +114,12 @@ static cudnnStatus_t size(const struct operands *o, int algorithm, size_t *bytes
 static void offer_all(const struct operands *o, int count, const result *results, bool timed)
 {
     uint64_t operation = operation_of(o);
-    for (int i = 0; i < count; i++)
-        if (results[i].status == CUDNN_STATUS_SUCCESS)
-            offer(operation, results[i].algo, (int64_t)results[i].memory,
-                  timed ? (int64_t)(results[i].time * 1e6) : VT_NULL);
+    for (int i = 0; i < count; i++) {
+        bool ran = results[i].status == CUDNN_STATUS_SUCCESS;
+        /* One that was too hungry to be tried is a candidate too. */
+        if (ran || (results[i].status == CUDNN_STATUS_ALLOC_FAILED && results[i].memory))
+            offer(operation, results[i].algo, (int64_t)results[i].memory, timed && ran ? (int64_t)(results[i].time * 1e6) : VT_NULL);
+    }
 }
 
 static cudnnStatus_t rank(const struct operands *o, int room, int *count, result *results)
