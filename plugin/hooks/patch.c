@@ -116,16 +116,25 @@ enum vt_patch_result vt_patch_import(const struct vt_object *client, const char 
     return vt_patch_word(slot, (uintptr_t)hook->replacement) ? VT_PATCH_DONE : VT_PATCH_ABSENT;
 }
 
-/* Moves the exported symbols, so that every later dlsym and binding finds the replacements. */
-static void redirect_exports(const struct vt_interposer *interposer)
+/* Moves the exported symbols, so that every later dlsym and binding finds the replacements. Returns
+ * whether that was still to do, as it is again once the library was unloaded and loaded anew. */
+static bool redirect_exports(const struct vt_interposer *interposer)
 {
     const struct vt_object *provider = &interposer->provider;
-    vt_hooks_look_up(provider, interposer->hooks);
+    /* A replacement may call any of the originals as soon as it is in place. */
+    for (const struct vt_hook *hook = interposer->hooks; hook->name; hook++) {
+        void *function = vt_object_symbol(provider, hook->name);
+        if (function != vt_hook_original(hook) && (!function || function != hook->replacement))
+            set_original(hook, function);
+    }
+    bool moved = false;
     for (const struct vt_hook *hook = interposer->hooks; hook->name; hook++) {
         ElfW(Sym) *symbol = vt_object_symbol_entry(provider, hook->name);
-        if (symbol && hook->replacement)
-            vt_patch_word(&symbol->st_value, (uintptr_t)hook->replacement - provider->bias);
+        uintptr_t value = (uintptr_t)hook->replacement - provider->bias;
+        if (symbol && hook->replacement && symbol->st_value != value)
+            moved |= vt_patch_word(&symbol->st_value, value);
     }
+    return moved;
 }
 
 struct client_walk {
@@ -155,12 +164,10 @@ static bool patch_client(const struct vt_object *client, void *context)
 
 enum vt_patch_result vt_interpose(struct vt_interposer *interposer)
 {
-    if (!interposer->attached) {
-        if (!vt_object_named(interposer->library, &interposer->provider))
-            return VT_PATCH_ABSENT;
-        interposer->attached = true;
-        redirect_exports(interposer);
-    }
+    if (!vt_object_named(interposer->library, &interposer->provider))
+        return VT_PATCH_ABSENT;
+    if (redirect_exports(interposer))
+        vt_map_clear(&interposer->clients);
     struct client_walk walk = {interposer, VT_PATCH_DONE};
     vt_objects_each(patch_client, &walk);
     return walk.result;

@@ -37,7 +37,6 @@ enum vt_patch_result vt_patch_import(const struct vt_object *client, const char 
 struct vt_interposer {
     const char *library; /* how its file name begins */
     const struct vt_hook *hooks;
-    bool attached;
     struct vt_object provider;
     struct vt_map clients; /* those already patched */
 };
