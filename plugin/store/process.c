@@ -75,6 +75,12 @@ void vt_process_on_layer(struct vt_store *store, const struct vt_layer_event *ev
         process->open_spans[event->layer] = sqlite3_last_insert_rowid(store->database.connection);
     }
     process->had[event->layer] |= event->on;
+    /* Another allocator took over before the first tensor, so there never was anything to see. */
+    if (!event->on && event->layer == VT_LAYER_BLOCKS && !store->blocks.any) {
+        process->had[VT_LAYER_BLOCKS] = false;
+        VT_WRITE(&store->database, "UPDATE coverage SET start_ns = ? WHERE rowid = ?", store->now,
+                 process->open_spans[VT_LAYER_BLOCKS]);
+    }
     const char *tail = VT_EVENT_TAIL(event);
     if (!event->on)
         end_span(store, event->layer, vt_tail_next(&tail));
