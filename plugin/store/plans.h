@@ -18,8 +18,9 @@ struct vt_plans {
     struct vt_map operation_ids, plan_ids; /* by key */
     VT_LIST(struct vt_plan_row) rows;      /* by id - 1 */
     VT_LIST(uint32_t) unsaved;
+    struct vt_map batches; /* by operation id, for those that have a say */
     struct vt_map batch_votes;
-    int64_t batch; /* that of most forward convolutions and RNNs; 0 if there are none */
+    int64_t batch; /* that of most real runs of convolutions and RNNs; 0 if there are none */
 };
 
 void vt_plans_deinit(struct vt_plans *plans);
