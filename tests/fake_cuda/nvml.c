@@ -61,7 +61,8 @@ nvmlReturn_t nvmlDeviceGetHandleByIndex_v2(unsigned index, nvmlDevice_t *device)
 
 nvmlReturn_t nvmlDeviceGetUUID(nvmlDevice_t device, char *uuid, unsigned length)
 {
-    snprintf(uuid, length, "GPU-fa000000-0000-0000-0000-%012x", (unsigned)(device - cards));
+    snprintf(uuid, length, "%s-fa000000-0000-0000-0000-%012x",
+             fake_options.nvml_mig ? "MIG" : "GPU", (unsigned)(device - cards));
     return NVML_SUCCESS;
 }
 
@@ -138,8 +139,9 @@ static nvmlReturn_t list(nvmlDevice_t device, unsigned other_pid, int64_t other_
 nvmlReturn_t nvmlDeviceGetComputeRunningProcesses_v3(nvmlDevice_t device, unsigned *infoCount,
                                                      nvmlProcessInfo_t *infos)
 {
-    return list(device, OTHER_COMPUTE_PID, fake_options.other_compute, !fake_options.nvml_mps,
-                infoCount, infos);
+    unsigned other = fake_options.nvml_pid_clash ? getpid() : OTHER_COMPUTE_PID;
+    return list(device, other, fake_options.other_compute, !fake_options.nvml_mps, infoCount,
+                infos);
 }
 
 nvmlReturn_t nvmlDeviceGetGraphicsRunningProcesses_v3(nvmlDevice_t device, unsigned *infoCount,

@@ -25,6 +25,8 @@
     X(cupti_flush_hangs)                                                                           \
     X(nvml_status)                                                                                 \
     X(nvml_pid_offset)                                                                             \
+    X(nvml_pid_clash)                                                                              \
+    X(nvml_mig)                                                                                    \
     X(nvml_unlisted)                                                                               \
     X(nvml_zero_bytes)                                                                             \
     X(nvml_no_bytes)                                                                               \

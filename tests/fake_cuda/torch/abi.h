@@ -66,7 +66,18 @@ struct allocator_vtable {
     void (*release_pool)(struct cuda_allocator *self, int8_t device, struct pool_id pool);
 };
 
-extern struct cuda_allocator *allocator __asm__("_ZN3c104cuda20CUDACachingAllocator9allocatorE");
+/* A vtable as the C++ ABI lays it out: the object points at `methods`. */
+struct allocator_class {
+    ptrdiff_t offset_to_top;
+    const struct type_info {
+        const void *vtable;
+        const char *name;
+    } * type;
+    struct allocator_vtable methods;
+};
+
+extern struct cuda_allocator *_Atomic
+    allocator __asm__("_ZN3c104cuda20CUDACachingAllocator9allocatorE");
 
 struct c10_stream current_stream(int8_t device) __asm__("_ZN3c104cuda20getCurrentCUDAStreamEa");
 cudaStream_t

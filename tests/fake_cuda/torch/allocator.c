@@ -173,18 +173,7 @@ static void async_delete(SELF, void *address)
     cuMemFreeAsync((CUdeviceptr)address, thread_stream);
 }
 
-/* A vtable as the C++ ABI lays it out: the object points at `methods`. */
-struct class
-{
-    ptrdiff_t offset_to_top;
-    const struct type_info {
-        const void *vtable;
-        const char *name;
-    } * type;
-    struct allocator_vtable methods;
-};
-
-static const struct class native_class = {
+static const struct allocator_class native_class = {
     .type = &(const struct type_info){.name = "N" NATIVE_CLASS "E"},
     .methods = {.allocate = allocate,
                 .empty_cache = empty_cache,
@@ -197,11 +186,11 @@ static const struct class native_class = {
                 .end_allocate_to_pool = end_pool,
                 .release_pool = release_pool}};
 
-static const struct class async_class = {
+static const struct allocator_class async_class = {
     .type = &(const struct type_info){.name = "N" ASYNC_CLASS "E"},
     .methods = {.allocate = async_allocate, .raw_delete = async_delete}};
 
-struct cuda_allocator *allocator;
+struct cuda_allocator *_Atomic allocator;
 
 static const char *setting(const char *prefix)
 {

@@ -10,8 +10,7 @@
 
 enum scope { SCOPE_FUNCTION = 0, SCOPE_BACKWARD = 1, SCOPE_USER = 7, SCOPE_COUNT = 10 };
 
-/* Like the real one it has other words that hold 0 or -1, among which the plugin must find the
- * sequence number. */
+/* The sequence number is where the real one has it. */
 struct record_function {
     int64_t before[25];
     int64_t sequence;

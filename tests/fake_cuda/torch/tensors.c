@@ -63,6 +63,24 @@ void torch_empty_cache(void)
     allocator->vtable->empty_cache(allocator, (struct pool_id){0});
 }
 
+static struct data_ptr *plugged_allocate(struct data_ptr *result, struct cuda_allocator *self,
+                                         size_t bytes)
+{
+    (void)self;
+    cudaMalloc(&result->data, bytes);
+    return result;
+}
+
+void torch_plug_allocator(void)
+{
+    static const struct type_info type = {
+        .name = "N5torch4cuda22CUDAPluggableAllocator22CUDAPluggableAllocatorE"};
+    static const struct allocator_class class = {.type = &type,
+                                                 .methods.allocate = plugged_allocate};
+    static struct cuda_allocator plugged = {&class.methods};
+    allocator = &plugged;
+}
+
 void torch_set_limit(int64_t bytes)
 {
     int8_t index = device();

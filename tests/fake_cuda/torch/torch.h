@@ -21,6 +21,8 @@ void *torch_raw_alloc(int64_t bytes);
 void *torch_raw_alloc_on(int64_t bytes, cudaStream_t stream);
 void torch_free(void *address);
 void torch_empty_cache(void);
+/* Replaces the caching allocator with one that calls cudaMalloc for each tensor. */
+void torch_plug_allocator(void);
 void torch_set_limit(int64_t bytes);
 void torch_set_stream(cudaStream_t stream);
 void torch_record_stream(void *address, cudaStream_t stream);
