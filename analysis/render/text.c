@@ -3,6 +3,7 @@
 #include "analysis/render/sections.h"
 
 #define WARNINGS_IN_SUMMARY 3
+#define LINES_IN_LIVE_VIEW 3
 
 void vt_section_heading(FILE *out, const char *format, ...)
 {
@@ -149,6 +150,18 @@ void vt_render_summary(FILE *out, const struct vt_report *report)
     vt_line(out, VT_PLAIN, 0, "Full report: vramtrace report %s", path);
 }
 
+static void print_largest_lines(FILE *out, const struct vt_holders *lines)
+{
+    VT_AUTO_FREE char *text = NULL;
+    for (size_t i = 0; i < lines->rows.count && i < LINES_IN_LIVE_VIEW; i++) {
+        const struct vt_holder *row = &lines->rows.items[i];
+        if (row->named)
+            vt_append(&text, "%s%s (%s)", text ? ", " : "", row->name, vt_size(row->bytes).text);
+    }
+    if (text)
+        vt_paragraph(out, VT_PLAIN, 0, "Largest holders: %s", text);
+}
+
 void vt_render_live(FILE *out, const struct vt_report *report)
 {
     if (report->entries.count > 1) {
@@ -159,6 +172,7 @@ void vt_render_live(FILE *out, const struct vt_report *report)
     print_identity(out, entry);
     vt_section_ledger(out, &entry->at, entry->finished ? "at the end" : "now");
     vt_section_timeline(out, entry);
+    print_largest_lines(out, &entry->at.holders[VT_BY_LINE]);
     if (entry->at.card_free != VT_NULL)
         vt_line(out, VT_PLAIN, 0, "Free on the card: %s of %s", vt_size(entry->at.card_free).text,
                 vt_size(entry->at.card.total).text);

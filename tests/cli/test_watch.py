@@ -45,6 +45,19 @@ def test_follows_a_writer_and_never_holds_its_log(vramtrace, make_recording):
             assert wait_for(lambda process: process["finished"])["at"]["allocated"] == 150 * MIB
 
 
+def test_follows_the_real_plugin_to_the_end(vramtrace, build, tmp_path):
+    program = [build / "fake_cuda/fake_train", "--steps", "8", "--pause", "300", "--leak", "64M"]
+    command = [vramtrace.path, "run", "-o", tmp_path, "--", *program]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as training:
+        lines = vramtrace("watch", "--json", tmp_path).stdout.splitlines()
+        truth = json.loads(training.communicate()[0].splitlines()[-1])
+    updates = [json.loads(line)["processes"][0] for line in lines]
+    assert [update["finished"] for update in (updates[0], updates[-1])] == [False, True]
+    assert updates[-1]["peak_allocated"] == truth["peak_allocated"]
+    assert updates[-1]["at"]["allocated"] == truth["allocated"]
+    assert updates[-1]["at"]["process"] == truth["process"]
+
+
 def test_waits_for_the_first_recording(vramtrace, make_recording, tmp_path):
     (tmp_path / "run").mkdir()
     command = ["timeout", "60", vramtrace.path, "watch", tmp_path / "run"]
