@@ -18,7 +18,7 @@ is_built() {
 build() {
     if is_built && ! [ -f /usr/include/sqlite3.h ]; then
         echo "Using the binaries in build/."
-    elif scripts/setup.sh build && echo "Building in build/." && scripts/build.sh build >/dev/null; then
+    elif scripts/setup.sh build && scripts/build.sh build; then
         return
     elif is_built; then
         echo "Could not build here; using the binaries already in build/."

@@ -33,7 +33,7 @@ check '*.py' -- ruff format --check --quiet
 check '*.py' ':!tests' -- mypy
 
 echo "== clang-tidy"
-scripts/build.sh build -DVT_TESTS=ON >/dev/null
+scripts/build.sh build -DVT_TESTS=ON
 if ! run-clang-tidy -p build -quiet -j "$(nproc)" "^$PWD/(?!build)" >build/tidy.log 2>&1; then
     sed 's/\x1b\[[0-9;]*m//g' build/tidy.log | grep -Ev '^clang-tidy|warnings? generated'
     failed+=(clang-tidy)

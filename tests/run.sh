@@ -6,8 +6,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 build() {
-    echo "== Building in $1"
-    scripts/build.sh "$@" -DVT_TESTS=ON >/dev/null
+    scripts/build.sh "$@" -DVT_TESTS=ON
 }
 
 unit_tests() {
