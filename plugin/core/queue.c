@@ -6,6 +6,9 @@
 #include "plugin/core/clock.h"
 #include "plugin/core/thread.h"
 
+#define CACHE_LINE 64
+#define LOOK_AHEAD 512
+
 atomic_bool vt_queue_accepting;
 
 static struct {
@@ -44,6 +47,13 @@ static int64_t next_time(int64_t now)
     return queue.last_ns = vt_max(now, queue.last_ns + 2);
 }
 
+/* The writer's core read these lines last. Taking them back early keeps the wait out of a hook. */
+static void claim_lines(const char *start, size_t size)
+{
+    for (size_t at = 0; at < size; at += CACHE_LINE)
+        __asm__("prefetchw (%0)" : : "r"(start + at));
+}
+
 bool vt_queue_push(const struct vt_event *event, size_t size, const void *tail, size_t tail_size)
 {
     if (!vt_recording())
@@ -67,6 +77,7 @@ bool vt_queue_push(const struct vt_event *event, size_t size, const void *tail, 
         if (queue.used <= mark && queue.used + total > mark)
             vt_signal_raise(&queue.wake, queue.takes + 1);
         queue.used += total;
+        claim_lines((char *)copy + LOOK_AHEAD, total);
     } else {
         queue.dropped++;
         queue.dropped_memory += event->type < VT_EV_FIRST_LABEL;

@@ -23,6 +23,9 @@ static char *read_command(void)
     size_t size = fread(arguments, 1, sizeof arguments - 1, file);
     arguments[size] = '\0';
     fclose(file);
+    /* A program that sets its own title fills the rest of the space with zeros. */
+    while (size > 1 && !arguments[size - 1] && !arguments[size - 2])
+        size--;
     return vt_masked_command(arguments, size);
 }
 

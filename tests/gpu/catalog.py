@@ -11,7 +11,7 @@ class Job:
     gib: float = 3  # about the most of the card that it takes
     env: dict = dataclasses.field(default_factory=dict)
     alone: bool = False  # it fills the card, or its timed searches must not be disturbed
-    status: int = 0
+    fresh: bool = False  # its Python is not forked from one that has imported PyTorch
 
 
 def run(name, program, options="", **rest):
@@ -28,6 +28,7 @@ def conf(text):
     return {"PYTORCH_CUDA_ALLOC_CONF": text}
 
 
+PYTORCH_SCRIPTS = ["train.py", "cases.py", "more_cases.py"]
 MODELS = ["vgg16", "resnet50", "unet", "gpt2"]
 FLAGS = {"gpt2": "--adam"}
 LEDGER_CASES = {
@@ -111,6 +112,9 @@ def training():
         yield train(f"{model}-benchmark", model, 32, f"{flags} --benchmark", gib=12)
     for model in [*MODELS, "vit_b_16"]:
         yield train(f"{model}-20-steps", model, 8, f"{FLAGS.get(model, '')} --steps 20")
+    for batch in 16, 32, 64:
+        yield train(f"densenet121-b{batch}", "densenet121", batch)
+    yield train("r3d_18", "r3d_18", 6)
     yield train("resnet50-amp", "resnet50", 16, "--amp --adam")
     yield train("resnet50-async", "resnet50", 16, env=conf("backend:cudaMallocAsync"))
     yield train("resnet50-expandable", "resnet50", 16, env=conf("expandable_segments:True"))
@@ -122,7 +126,7 @@ def training():
     yield run("resnet50-no-cupti", small, "--no-cupti")
     yield run("resnet50-thinned", f"{small} --steps 200", "--max-size 4M")
     variables = {"CUDA_INJECTION64_PATH": "{plugin}", "VRAMTRACE_OUT": "{out}"}
-    yield Job("no-launcher", small.split(), env=variables)
+    yield Job("no-launcher", small.split(), env=variables, fresh=True)
 
 
 def without_pytorch():
@@ -139,12 +143,12 @@ def verified_fits():
         program = f"python train.py --model {model} {FLAGS.get(model, '')} --batch {{batch}}"
         runs = f"{{out}}/../fit-{model}-b16 {{out}}/../fit-{model}-b32"
         command = f"vramtrace fit --json {runs} --limit 8G --verify -- {program}"
-        yield Job(f"verify-{model}", shlex.split(command), gib=9)
+        yield Job(f"verify-{model}", shlex.split(command), gib=9, fresh=True)
 
 
 def main_job():
     program = "python train.py --model vgg16 --benchmark --batch {batch}"
-    yield sweep("sweep-vgg16", "60,64,70", program, alone=True)
+    yield sweep("sweep-vgg16", "60,64,70", program, alone=True, fresh=True)
 
 
 def long_run():

@@ -4,12 +4,14 @@ Each gets FOLDER/NAME with its recording, command.txt, stdout.txt, stderr.txt an
 """
 
 import concurrent.futures
+import contextlib
 import fnmatch
 import json
 import os
 import shlex
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 import threading
@@ -19,7 +21,9 @@ from pathlib import Path
 import catalog
 
 ROOT = Path(__file__).resolve().parents[2]
+WARM = ROOT / "tests/gpu/warm"
 TIMEOUT_S = 150
+os.environ.setdefault("OMP_NUM_THREADS", "2")
 
 
 class Card:
@@ -54,6 +58,43 @@ def prepare_programs(folder):
         subprocess.run([ROOT / "examples/cudnn/build.sh", folder / source.stem, copy], check=True)
 
 
+@contextlib.contextmanager
+def warm_python(programs, script):
+    """Makes programs/SCRIPT.warm/python, which starts the script with PyTorch already imported."""
+    folder = programs / f"{script}.warm"
+    folder.mkdir()
+    stand_in = shlex.join([sys.executable, "-I", str(WARM / "ask.py"), str(folder / "socket")])
+    (folder / "python").write_text(f'#!/bin/sh\nexec {stand_in} "$@"\n')
+    (folder / "python").chmod(0o755)
+    with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as listener:
+        listener.bind(str(folder / "socket"))
+        listener.listen()
+        variables = {
+            "PYTHONPATH": str(WARM),
+            "WARM_IMPORTS": "torch torchvision",
+            "WARM_LISTENER": str(listener.fileno()),
+        }
+        server = subprocess.Popen(
+            [sys.executable, script, "room for a command line " * 20],
+            env={**os.environ, **variables},
+            cwd=programs,
+            pass_fds=[listener.fileno()],
+            start_new_session=True,
+        )
+    try:
+        yield
+    finally:
+        os.killpg(server.pid, signal.SIGKILL)
+
+
+def search_path(job, programs):
+    """PyTorch reads some of its variables on import, so a job that sets any starts afresh."""
+    scripts = [word for word in job.command if word in catalog.PYTORCH_SCRIPTS]
+    if job.fresh or not scripts or any("TORCH" in name for name in job.env):
+        return os.environ["PATH"]
+    return f"{programs / scripts[0]}.warm:{os.environ['PATH']}"
+
+
 def plugin_path():
     variables = json.loads(subprocess.check_output(["vramtrace", "doctor", "--env", "--json"]))
     return variables["CUDA_INJECTION64_PATH"]
@@ -71,11 +112,12 @@ def record(job, folder, programs, timeout=TIMEOUT_S):
     shown = [f"{name}={value}" for name, value in job.env.items()] + job.command
     command = shlex.join(shown).replace("'{out}'", job.name).replace("{out}", job.name)
     (out / "command.txt").write_text(command + "\n")
+    variables = {name: fill(value) for name, value in job.env.items()}
     started = time.monotonic()
     with open(out / "stdout.txt", "w") as stdout, open(out / "stderr.txt", "w") as stderr:
         process = subprocess.Popen(
             [fill(word) for word in job.command],
-            env={**os.environ, "OMP_NUM_THREADS": "2", **{k: fill(v) for k, v in job.env.items()}},
+            env={**os.environ, **variables, "PATH": search_path(job, programs)},
             cwd=programs,
             stdout=stdout,
             stderr=stderr,
@@ -113,12 +155,16 @@ def main(folder, patterns):
         return [job for job in jobs if any(fnmatch.fnmatch(job.name, p) for p in patterns)]
 
     programs = folder / "programs"
+    shutil.rmtree(programs, ignore_errors=True)
     prepare_programs(programs)
     first, *rest = catalog.STAGES
-    run_stage(chosen(first), folder, programs)
-    with concurrent.futures.ThreadPoolExecutor() as pool:
+    with contextlib.ExitStack() as stack:
+        for script in catalog.PYTORCH_SCRIPTS:
+            stack.enter_context(warm_python(programs, script))
+        run_stage(chosen(first), folder, programs)
+        background = stack.enter_context(concurrent.futures.ThreadPoolExecutor())
         for job in chosen(catalog.BACKGROUND):
-            pool.submit(record, job, folder, programs, timeout=600)
+            background.submit(record, job, folder, programs, timeout=600)
         for stage in rest:
             run_stage(chosen(stage), folder, programs)
     shutil.rmtree(programs)
