@@ -37,4 +37,7 @@ enum vt_use_kind { VT_USE_RUN, VT_USE_TRIAL, VT_USE_RESERVE };
 extern const char vt_schema_tables[];
 extern const char vt_schema_views[];
 
+/* account.detail of local memory that no kernel asked for. */
+#define VT_DETAIL_STACK_LIMIT "stack size set by cuCtxSetLimit"
+
 #endif

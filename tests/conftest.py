@@ -24,7 +24,7 @@ SANITIZER_REPORT = re.compile(r"SUMMARY: \w+Sanitizer|: runtime error: ")
 class Runner:
     """Runs the vramtrace binary. Extra keywords go to subprocess.run."""
 
-    path = BUILD / "bin" / "vramtrace"
+    path = Path(os.environ.get("VRAMTRACE_COMMAND", BUILD / "bin" / "vramtrace"))
     plugin = BUILD / "lib" / "libvramtrace.so"
 
     def __call__(self, *arguments, status=0, env=None, **options):
@@ -81,7 +81,7 @@ def build():
     return BUILD
 
 
-@pytest.fixture
+@pytest.fixture(autouse=True)
 def in_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
@@ -96,15 +96,13 @@ def vramtrace():
 def recording(tmp_path_factory):
     """recording(NAME) is the folder of a real run or sweep, with the script's stdout.txt.
 
-    All tests share that copy, so they must not change it. A NAME that is not among the fixtures
-    is looked up in $VRAMTRACE_RECORDINGS.
+    All tests share that copy, so they must not change it. $VRAMTRACE_RECORDINGS names a folder of
+    fresh recordings to use in place of the kept ones.
     """
 
     @functools.cache
     def get(name):
-        source = FIXTURES / "recordings" / name
-        if not source.exists() and "VRAMTRACE_RECORDINGS" in os.environ:
-            source = Path(os.environ["VRAMTRACE_RECORDINGS"]) / name
+        source = Path(os.environ.get("VRAMTRACE_RECORDINGS", FIXTURES / "recordings")) / name
         assert source.is_dir(), f"there is no recording {source}"
         return unpack(source, tmp_path_factory.mktemp("recording") / source.name)
 

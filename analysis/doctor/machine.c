@@ -9,6 +9,7 @@
 
 #include "analysis/base/text.h"
 #include "analysis/launch/environment.h"
+#include "analysis/symbols/addr2line.h"
 #include "analysis/symbols/libdw.h"
 
 bool vt_check_plugin(struct vt_checks *checks)
@@ -71,8 +72,10 @@ void vt_check_symbols(struct vt_checks *checks)
 {
     if (vt_libdw())
         vt_check_add(checks, "symbols", VT_CHECK_OK, NULL, "libdw gives C and C++ source lines");
+    else if (vt_addr2line_works())
+        vt_check_add(checks, "symbols", VT_CHECK_OK, NULL, "addr2line gives C and C++ source lines");
     else
         vt_check_add(checks, "symbols", VT_CHECK_SKIPPED,
-                     "Python programs lose nothing. For C and C++, install libdw1 or elfutils.",
-                     "no libdw, so native stacks name functions but no lines");
+                     "Python programs lose nothing. For C and C++, install libdw1 or binutils.",
+                     "no libdw or addr2line, so native stacks name functions but no lines");
 }

@@ -1,10 +1,15 @@
 /* The pass over driver allocations and ledger changes that fills a vt_evidence. */
+#include <string.h>
+
 #include "analysis/findings/evidence.h"
 #include "analysis/recording/query.h"
 
 bool vt_account_is_the_programs(const struct vt_account *account)
 {
     enum vt_category category = vt_account_category(account);
+    /* CuPy takes memory only for the program's arrays. */
+    if (category == VT_CATEGORY_LIBRARY)
+        return account->owner && strcmp(account->owner, "CuPy") == 0;
     return category == VT_CATEGORY_APPLICATION || category == VT_CATEGORY_POOL ||
            category == VT_CATEGORY_WORKSPACE;
 }
@@ -82,6 +87,9 @@ static struct vt_error *read_changes(struct vt_evidence *evidence)
                 evidence->local_memory = taking;
             break;
         case VT_CATEGORY_LIBRARY:
+            if (!vt_account_is_the_programs(&recording->accounts.items[taking.account_id]))
+                add_to_growth(evidence, &taking);
+            break;
         case VT_CATEGORY_CODE:
         case VT_CATEGORY_STREAMS:
         case VT_CATEGORY_GRAPHS:

@@ -117,7 +117,9 @@ static void keep(struct vt_tally *tally, const struct vt_taking *taking, const s
     tally->kept[window] += taking->bytes;
     if (taking->bytes <= 0)
         return;
-    tally->taking = *taking;
+    /* Room that a free leaves in a shared page has no origin. */
+    if (!tally->count || taking->origin.site_id || taking->origin.native_stack_id)
+        tally->taking = *taking;
     tally->count++;
     tally->steps += step != tally->latest_step;
     tally->latest_step = step;

@@ -42,6 +42,7 @@ void vt_scratch_deinit(struct vt_scratch *scratch)
     free(scratch->workspace_segments.items);
     free(scratch->likely_roles);
     vt_map_deinit(&scratch->copy_sizes);
+    vt_map_deinit(&scratch->trial_segments);
     vt_sites_deinit(&scratch->sites);
 }
 
@@ -103,7 +104,7 @@ static void count_trials(struct vt_scratch *scratch, const struct vt_request *re
     if (!is_trial) {
         trials->peak_without = vt_max(trials->peak_without, request->allocated);
         scratch->reserved_without_trials =
-            vt_max(scratch->reserved_without_trials, request->reserved);
+            vt_max(scratch->reserved_without_trials, request->reserved - request->for_trials);
     }
 }
 
@@ -140,12 +141,23 @@ static void judge_oldest(struct vt_scratch *scratch)
     scratch->judged++;
 }
 
+static void note_trial_segment(struct vt_scratch *scratch, const struct vt_block *block)
+{
+    const struct vt_segment *segment = &scratch->recording->segments.items[block->segment_id];
+    if (vt_scratch_role(scratch, block) == VT_ROLE_CUDNN_TRIAL &&
+        segment->block_ns == block->start_ns && !vt_segment_live_at(segment, scratch->steady_ns)) {
+        *vt_map_at(&scratch->trial_segments, segment->id) = segment->bytes;
+        scratch->for_trials += segment->bytes;
+    }
+}
+
 void vt_scratch_add(struct vt_scratch *scratch, const struct vt_event *event)
 {
     switch (event->kind) {
     case VT_EVENT_BLOCK_ALLOC:
-        scratch->queue[scratch->requests++ % VT_SCRATCH_LOOKAHEAD] =
-            (struct vt_request){*event->block, event->allocated, event->reserved, scratch->opened};
+        note_trial_segment(scratch, event->block);
+        scratch->queue[scratch->requests++ % VT_SCRATCH_LOOKAHEAD] = (struct vt_request){
+            *event->block, event->allocated, event->reserved, scratch->opened, scratch->for_trials};
         scratch->opened = 0;
         if (scratch->requests - scratch->judged == VT_SCRATCH_LOOKAHEAD)
             judge_oldest(scratch);
@@ -153,6 +165,9 @@ void vt_scratch_add(struct vt_scratch *scratch, const struct vt_event *event)
     case VT_EVENT_SEGMENT_OPEN:
         if (vt_segment_live_at(event->segment, scratch->steady_ns))
             scratch->opened += event->segment->bytes;
+        break;
+    case VT_EVENT_SEGMENT_CLOSE:
+        scratch->for_trials -= vt_map_take(&scratch->trial_segments, event->segment->id, 0);
         break;
     case VT_EVENT_END:
         while (scratch->judged < scratch->requests)

@@ -14,6 +14,7 @@ struct vt_request {
     struct vt_block block; /* 0 bytes for none */
     int64_t allocated, reserved;
     int64_t opened; /* bytes of segments that it opened and that are live at `steady_ns` */
+    int64_t for_trials; /* reserved in segments that trial buffers opened and that do not last */
 };
 
 /* How high memory went with and without one kind of block. */
@@ -39,6 +40,8 @@ struct vt_scratch {
     struct vt_request queue[VT_SCRATCH_LOOKAHEAD], previous;
     size_t requests, judged, next_plan;
     struct vt_map copy_sizes;
+    struct vt_map trial_segments; /* segment.id -> bytes, summed in `for_trials` */
+    int64_t for_trials;
     struct vt_block buffer; /* the latest that counted in `buffers` */
     int64_t opened;         /* since the latest request */
 };

@@ -37,6 +37,9 @@ static int64_t next_for_edge(const struct vt_verification *verification)
             fails = vt_min(fails, run->batch);
 
     int64_t step = precision(verification->largest) << vt_min(runs - 1, MAX_DOUBLINGS);
+    /* A size can fail between two that fit, so a prediction that fails gets one try above it. */
+    if (fits == 0 && runs == 1 && fails < verification->ceiling)
+        return fails + 1;
     if (fits == 0)
         return fails > 1 ? vt_max(fails - step, 1) : 0;
     if (fails != INT64_MAX)

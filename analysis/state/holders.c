@@ -150,15 +150,28 @@ static void add_origin(struct vt_holders *holders, struct vt_map *rows,
     add(holders, rows, part);
 }
 
+/* By role, people compare with what their tensors add up to, so what the allocator adds is apart. */
+static int64_t rounding_of(const struct vt_block *block)
+{
+    return block->requested == VT_NULL ? 0 : vt_max(block->bytes - block->requested, 0);
+}
+
 void vt_holders_init(struct vt_holders *holders, const struct vt_state *state, enum vt_grouping by)
 {
     *holders = (struct vt_holders){0};
     VT_CLEANUP(vt_map_deinit) struct vt_map rows = {0};
+    struct vt_holder rounding = {.name = "rounding", .named = true, .detail = "by the allocator"};
     VT_FOR_EACH (block, &state->blocks.list) {
         struct vt_origin origin = {.site_id = block->site_id, .role = block->role};
-        if (vt_block_live_at(block, state->time_ns))
-            add_origin(holders, &rows, state, by, origin, block->bytes);
+        if (!vt_block_live_at(block, state->time_ns))
+            continue;
+        int64_t extra = by == VT_BY_ROLE ? rounding_of(block) : 0;
+        add_origin(holders, &rows, state, by, origin, block->bytes - extra);
+        rounding.bytes += extra;
+        rounding.count += extra > 0;
     }
+    if (rounding.bytes)
+        add(holders, &rows, rounding);
     VT_FOR_EACH (allocation, &state->allocations) {
         if (!vt_device_has_blocks(state->device) && vt_allocation_is_own(allocation->kind))
             add_origin(holders, &rows, state, by,

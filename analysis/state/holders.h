@@ -1,5 +1,6 @@
 /* Who holds the memory: live bytes grouped by a name. The rows add up to `allocated`, or in a
- * program with no blocks to its live driver allocations; by library they add up to the ledger. */
+ * program with no blocks to its live driver allocations; by library they add up to the ledger.
+ * By role, rows hold the sizes asked for, and a row "rounding" holds the rest. */
 #ifndef VT_STATE_HOLDERS_H
 #define VT_STATE_HOLDERS_H
 

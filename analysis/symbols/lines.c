@@ -1,6 +1,7 @@
 /* Only libdw's plain DWARF reader is used. Its dwfl layer would ask debuginfod servers. */
 #include "analysis/symbols/lines.h"
 
+#include "analysis/symbols/addr2line.h"
 #include "analysis/symbols/libdw.h"
 #include "analysis/symbols/origin.h"
 
@@ -90,7 +91,9 @@ static void resolve_one(void *dwarf, struct vt_symbol *symbol)
 bool vt_lines_resolve(const struct vt_binary *binary, struct vt_symbol *symbols, size_t count)
 {
     dw = vt_libdw();
-    void *dwarf = dw ? dw->begin(binary->fd, VT_DWARF_C_READ) : NULL;
+    if (!dw)
+        return vt_addr2line_resolve(binary, symbols, count);
+    void *dwarf = dw->begin(binary->fd, VT_DWARF_C_READ);
     if (!dwarf)
         return false;
     bool found = false;

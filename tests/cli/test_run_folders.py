@@ -10,7 +10,6 @@ from pathlib import Path
 
 import pytest
 
-pytestmark = pytest.mark.usefixtures("in_empty_folder")
 
 # Stands for the plugin: names its file as the plugin does, and leaves a commit in the -wal.
 WRITER = """

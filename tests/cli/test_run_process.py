@@ -12,7 +12,6 @@ from pathlib import Path
 
 import pytest
 
-pytestmark = pytest.mark.usefixtures("in_empty_folder")
 
 # Counts deliveries through the wakeup pipe, for Python folds quick repeats into one handler call.
 COUNT_SIGNALS = """

@@ -30,10 +30,10 @@ def frames_of(binary, sites, build_id=BUILD_ID):
 def resolve(vramtrace, make_recording, tmp_path):
     """Has `run` find a recording with these frames, and gives what it stored for them."""
 
-    def run(frames):
+    def run(frames, env=None):
         made = make_recording(frame=[{"id": i + 1, **frame} for i, frame in enumerate(frames)])
         script = 'cp "$0" "$VRAMTRACE_OUT/host-$$-0-$VRAMTRACE_TAG.db"'
-        vramtrace("run", "-o", tmp_path / "out", "--", "sh", "-c", script, made)
+        vramtrace("run", "-o", tmp_path / "out", "--", "sh", "-c", script, made, env=env)
         (path,) = (tmp_path / "out").glob("*.db")
         with contextlib.closing(sqlite3.connect(path)) as db:
             db.text_factory = lambda text: text.decode(errors="replace")
@@ -48,6 +48,14 @@ def test_lines_match_the_compilers(resolve, tmp_path, flags):
     sites = compile_sites(tmp_path / "program", *flags)
     expected = [(function, str(SOURCE), line, 1) for function, line, _ in sites]
     assert resolve(frames_of(tmp_path / "program", sites)) == expected
+
+
+@pytest.mark.parametrize("optimization", ["-O0", "-O2"])
+def test_addr2line_serves_without_libdw(resolve, tmp_path, optimization):
+    (tmp_path / "libdw.so.1").write_text("This hides the real one, and cannot be loaded.")
+    sites = compile_sites(tmp_path / "a program", "-g", optimization)
+    found = resolve(frames_of(tmp_path / "a program", sites), {"LD_LIBRARY_PATH": tmp_path})
+    assert found == [(function, str(SOURCE), line, 1) for function, line, _ in sites]
 
 
 def test_symbol_table_serves_without_debug_information(resolve, tmp_path):

@@ -50,6 +50,12 @@ UNIT_TEST(a_right_prediction_takes_few_runs)
     assert_int_equal(verify((struct program){.edge = 95}, predicted).runs, 2);
 }
 
+UNIT_TEST(a_prediction_that_falls_in_a_hole_finds_the_size_above)
+{
+    struct vt_verification predicted = {.ceiling = 98, .largest = 95, .safe = 60};
+    assert_int_equal(verify((struct program){96, 95, 95}, predicted).largest, 96);
+}
+
 UNIT_TEST(any_edge_is_found_to_two_percent)
 {
     for (int64_t largest = 0; largest < 400; largest += 1 + largest / 4) {
@@ -83,6 +89,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_right_prediction_takes_few_runs),
+        cmocka_unit_test(a_prediction_that_falls_in_a_hole_finds_the_size_above),
         cmocka_unit_test(any_edge_is_found_to_two_percent),
         cmocka_unit_test(a_size_that_failed_is_never_recommended),
         cmocka_unit_test(a_program_that_always_fits_is_not_run_for_ever),

@@ -1,4 +1,6 @@
 /* local_memory: a kernel with a large stack made the driver set memory aside for every thread. */
+#include <string.h>
+
 #include "analysis/findings/rules.h"
 #include "analysis/recording/describe.h"
 
@@ -14,17 +16,26 @@ struct vt_error *vt_rule_local_memory(struct vt_inquiry *inquiry)
     struct vt_finding *finding = vt_finding_add(
         inquiry->findings, "local_memory",
         vt_worth_acting(bytes, inquiry->device->peak_process, PROCESS_PERCENT), bytes);
-    VT_AUTO_FREE char *place = vt_finding_locate(finding, inquiry->recording, launch->origin);
     const char *detail = inquiry->recording->accounts.items[launch->account_id].detail;
-    VT_AUTO_FREE char *kernel = vt_demangle(detail ? detail : "a kernel");
-    vt_finding_say(finding, "The driver set aside %s of local memory, %s of it for %s, from %s.",
+    bool by_limit = detail && strcmp(detail, VT_DETAIL_STACK_LIMIT) == 0;
+    VT_AUTO_FREE char *cause = by_limit ? vt_strdup("the stack size that the program set")
+                                        : vt_demangle(detail ? detail : "a kernel");
+    VT_AUTO_FREE char *place = vt_finding_locate(finding, inquiry->recording, launch->origin);
+    vt_finding_say(finding, "The driver set aside %s of local memory, %s of it for %s%s%s.",
                    vt_size(bytes).text,
-                   launch->bytes >= bytes ? "all" : vt_size(launch->bytes).text, kernel, place);
+                   launch->bytes >= bytes ? "all" : vt_size(launch->bytes).text, cause,
+                   launch->origin.site_id ? ", from " : "", launch->origin.site_id ? place : "");
     vt_finding_say(finding, "It makes room for the stack of every thread that the GPU can hold, "
                             "however few are launched, and keeps it after the kernel ends.");
-    vt_finding_advise(finding, inquiry->recording, launch->bytes,
-                      "Shrink the per-thread arrays or the recursion of %s, or move them to a "
-                      "buffer in global memory: that saves up to %s.",
-                      kernel, vt_size(launch->bytes).text);
+    if (by_limit)
+        vt_finding_advise(finding, inquiry->recording, launch->bytes,
+                          "Lower cudaLimitStackSize, or set it back once the deep kernels have "
+                          "run: that saves up to %s.",
+                          vt_size(launch->bytes).text);
+    else
+        vt_finding_advise(finding, inquiry->recording, launch->bytes,
+                          "Shrink the per-thread arrays or the recursion of %s, or move them to a "
+                          "buffer in global memory: that saves up to %s.",
+                          cause, vt_size(launch->bytes).text);
     return NULL;
 }

@@ -1,4 +1,4 @@
-"""What the tests of report, top, check and watch share: rows to make up, and ways to read output."""
+"""What the tests of reports share: rows to make up, and ways to read output."""
 
 import collections
 import json
