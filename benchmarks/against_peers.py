@@ -77,7 +77,7 @@ def run_round(order: list[str], plugin: dict[str, str], folder: Path) -> dict[st
         pid = fork(
             variables_for(variant, plugin, folder),
             lambda: measure_when_told(variant, theirs),  # noqa: B023
-            orderly=variant in MODES,
+            orderly=variant not in PEERS,
         )
         theirs.close()
         children[variant] = pid, ours

@@ -93,10 +93,8 @@ bool vt_queue_push_texts(const struct vt_event *event, size_t size, const char *
     size_t used = 0;
     for (size_t i = 0; i < count; i++) {
         size_t room = vt_min(VT_MAX_TEXT, sizeof tail - used - (count - i));
-        size_t length = texts[i] ? strnlen(texts[i], room) : 0;
-        if (length)
-            memcpy(tail + used, texts[i], length);
-        used += length;
+        for (size_t at = 0; texts[i] && at < room && texts[i][at]; at++)
+            tail[used++] = texts[i][at];
         tail[used++] = '\0';
     }
     return vt_queue_push(event, size, tail, used);

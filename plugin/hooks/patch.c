@@ -6,6 +6,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#define MAX_SCANNED ((size_t)8 << 20)
+
 /* Asks the kernel, because the loader may not have sealed a half-loaded object yet. */
 static int protection_at(uintptr_t address)
 {
@@ -32,14 +34,51 @@ bool vt_patch_word(void *slot, uintptr_t value)
 {
     uintptr_t page_size = sysconf(_SC_PAGESIZE);
     void *page = (void *)((uintptr_t)slot & ~(page_size - 1));
+    vt_objects_lock(); /* another thread must not seal the page meanwhile */
     int protection = protection_at((uintptr_t)slot);
     bool sealed = !(protection & PROT_WRITE);
-    if (protection < 0 || (sealed && mprotect(page, page_size, protection | PROT_WRITE) != 0))
-        return false;
-    __atomic_store_n((uintptr_t *)slot, value, __ATOMIC_RELEASE);
-    if (sealed)
+    bool writable =
+        protection >= 0 && (!sealed || mprotect(page, page_size, protection | PROT_WRITE) == 0);
+    if (writable)
+        __atomic_store_n((uintptr_t *)slot, value, __ATOMIC_RELEASE);
+    if (writable && sealed)
         mprotect(page, page_size, protection);
-    return true;
+    vt_objects_unlock();
+    return writable;
+}
+
+/* It reads the padding between variables, while other threads write to them. */
+__attribute__((no_sanitize("address", "thread"))) static bool
+redirect_within(uintptr_t start, uintptr_t end, const struct vt_redirection *redirections,
+                size_t count)
+{
+    bool found = false;
+    start = (start + sizeof start - 1) & ~(sizeof start - 1);
+    for (uintptr_t *word = (uintptr_t *)start; (uintptr_t)(word + 1) <= end; word++)
+        for (size_t i = 0; i < count; i++)
+            if (*word == redirections[i].from)
+                found |= vt_patch_word(word, redirections[i].to);
+    return found;
+}
+
+bool vt_patch_pointers(const struct vt_object *object, const struct vt_redirection *redirections,
+                       size_t count)
+{
+    bool found = false;
+    for (int i = 0; i < object->header_count; i++) {
+        const ElfW(Phdr) *header = &object->headers[i];
+        if (header->p_type != PT_LOAD || !(header->p_flags & PF_W))
+            continue;
+        uintptr_t start = object->bias + header->p_vaddr;
+        uintptr_t zeroed = start + header->p_filesz;
+        /* Reading tables that come from the file would page them in. */
+        if (header->p_filesz > MAX_SCANNED)
+            start = zeroed;
+        if (header->p_memsz - header->p_filesz <= 4 * MAX_SCANNED)
+            found |= redirect_within(start, object->bias + header->p_vaddr + header->p_memsz,
+                                     redirections, count);
+    }
+    return found;
 }
 
 void *vt_hook_original(const struct vt_hook *hook)

@@ -29,6 +29,15 @@ enum vt_patch_result {
 /* Writes one word, whatever its page's protection, which is left as it was. */
 bool vt_patch_word(void *slot, uintptr_t value);
 
+struct vt_redirection {
+    uintptr_t from, to;
+};
+
+/* Rewrites the function pointers among an object's global variables and in its GOT. Any thread.
+ * Returns whether it found any. */
+bool vt_patch_pointers(const struct vt_object *object, const struct vt_redirection *redirections,
+                       size_t count);
+
 /* Redirects one object's own calls to a function of the library whose name begins `provider`. */
 enum vt_patch_result vt_patch_import(const struct vt_object *client, const char *provider,
                                      const struct vt_hook *hook);

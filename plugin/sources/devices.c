@@ -33,6 +33,7 @@ int vt_devices_init(void)
         .name = vt_object_symbol(&library, "cuDeviceGetName"),
         .total_memory = vt_object_symbol(&library, "cuDeviceTotalMem_v2"),
         .attribute = vt_object_symbol(&library, "cuDeviceGetAttribute"),
+        .current_context = vt_object_symbol(&library, "cuCtxGetCurrent"),
         .limit = vt_object_symbol(&library, "cuCtxGetLimit"),
         .is_capturing = vt_object_symbol(&library, "cuStreamIsCapturing"),
         .graph_nodes = vt_object_symbol(&library, "cuGraphGetNodes"),

@@ -14,6 +14,7 @@ struct vt_driver {
     __typeof__(cuDeviceGetName) *name;
     __typeof__(cuDeviceTotalMem) *total_memory;
     __typeof__(cuDeviceGetAttribute) *attribute;
+    __typeof__(cuCtxGetCurrent) *current_context;
     __typeof__(cuCtxGetLimit) *limit;
     __typeof__(cuStreamIsCapturing) *is_capturing;
     __typeof__(cuGraphGetNodes) *graph_nodes;

@@ -139,6 +139,16 @@ void vt_gauge_sample(void)
     pthread_mutex_unlock(&mutex);
 }
 
+void vt_gauge_catch_up(void)
+{
+    pthread_mutex_lock(&mutex);
+    for (int device = 0; device < VT_MAX_DEVICES; device++) {
+        dials[device].read_ns -= FRESH;
+        refresh(device);
+    }
+    pthread_mutex_unlock(&mutex);
+}
+
 int64_t vt_gauge_read_card(int device)
 {
     pthread_mutex_lock(&mutex);

@@ -23,6 +23,8 @@ void vt_gauge_report(struct vt_driver_event *event, bool read);
 
 /* Reads every device's figure, unless it is fresh. */
 void vt_gauge_sample(void);
+/* Reads the figure now, after a change that no callback announced. */
+void vt_gauge_catch_up(void);
 void vt_gauge_read_cards(void);
 /* Returns the card's free bytes, or VT_NULL. */
 int64_t vt_gauge_read_card(int device);

@@ -138,8 +138,12 @@ static void commit(struct vt_store *store)
     if (vt_thinning_make_room(store))
         vt_database_commit(&store->database);
     int64_t limit = store->file.limit;
-    if (vt_file_size(&store->file) > limit - vt_min(limit / 16, 8 * VT_MIB))
-        stop(store, vt_file_used(&store->database) < vt_file_size(&store->file) * 3 / 4
+    int64_t size = vt_file_size(&store->file);
+    /* While a reader keeps the journal from being reused, every commit adds its whole size. */
+    int64_t wide_margin = vt_min(limit / 4, 32 * VT_MIB);
+    bool journal_grows = vt_file_journal_size(&store->file) > wide_margin;
+    if (size > limit - (journal_grows ? wide_margin : wide_margin / 4))
+        stop(store, journal_grows
                         ? "a reader kept the file open until its journal reached VRAMTRACE_MAX_SIZE"
                         : "what cannot be thinned has reached VRAMTRACE_MAX_SIZE");
 }

@@ -182,7 +182,12 @@ static int64_t size_of(const char *path, const char *suffix)
     return stat(whole, &status) == 0 ? status.st_size : 0;
 }
 
+int64_t vt_file_journal_size(const struct vt_file *file)
+{
+    return file->uses_wal ? size_of(file->path, "-wal") : 0;
+}
+
 int64_t vt_file_size(const struct vt_file *file)
 {
-    return size_of(file->path, "") + (file->uses_wal ? size_of(file->path, "-wal") : 0);
+    return size_of(file->path, "") + vt_file_journal_size(file);
 }

@@ -19,8 +19,9 @@ void vt_file_create(struct vt_file *file, struct vt_database *database,
 /* Folds the journal into the file, unless a reader holds it, and closes the database. */
 void vt_file_close(const struct vt_file *file, struct vt_database *database);
 
-/* The bytes that rows take, and the bytes on disk. */
+/* The bytes that rows take, the bytes on disk, and the journal's part of those. */
 int64_t vt_file_used(struct vt_database *database);
 int64_t vt_file_size(const struct vt_file *file);
+int64_t vt_file_journal_size(const struct vt_file *file);
 
 #endif

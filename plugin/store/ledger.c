@@ -7,7 +7,6 @@
  * be measured from inside, since it comes in the same call as the context. */
 #define CUPTI_BYTES (12 * VT_MIB)
 #define MAX_ACCOUNTS 4096
-#define STACK_LIMIT "stack size set by cuCtxSetLimit"
 
 void vt_ledger_deinit(struct vt_ledger *ledger)
 {
@@ -67,7 +66,7 @@ static uint32_t account_of(struct vt_store *store, const struct vt_claim *claim)
     case VT_CAUSE_CODE:
         return vt_ledger_account(store, "code", owner, claim->owner.file, true);
     case VT_CAUSE_LOCAL_MEMORY:
-        return vt_ledger_account(store, "local_memory", owner, STACK_LIMIT, true);
+        return vt_ledger_account(store, "local_memory", owner, VT_DETAIL_STACK_LIMIT, true);
     case VT_CAUSE_LIMITS:
         return vt_ledger_account(store, "context", owner, "heap and buffers set by cuCtxSetLimit",
                                  true);
@@ -187,7 +186,7 @@ static void add_local_memory(struct vt_store *store, const struct vt_driver_even
         return;
     char *kernel = vt_names_text(store, event->kernel);
     uint32_t account = vt_ledger_account(store, "local_memory", claim->owner.name,
-                                         kernel ?: STACK_LIMIT, measured);
+                                         kernel ?: VT_DETAIL_STACK_LIMIT, measured);
     free(kernel);
     add(store,
         (struct vt_balance){event->device, account, VT_CAUSE_LOCAL_MEMORY, claim->context, bytes},

@@ -19,6 +19,11 @@ NVTX = 'load "libnvtx_client.so"\n'
 PATIENCE = 60  # seconds; only a hang takes this long
 
 
+def counter(name):
+    """Statements that print one of the fake CUPTI's counters."""
+    return f'p = symbol "fake_cupti_{name}"; n = read_word p; print "{name}" n\n'
+
+
 def wait_until(condition):
     deadline = time.monotonic() + PATIENCE
     while not (result := condition()):

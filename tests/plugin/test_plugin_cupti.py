@@ -3,15 +3,11 @@
 import shutil
 
 import pytest
-from harness import MIB, NVTX, TORCH
+from harness import counter, MIB, NVTX, TORCH
 
 KERNEL_NS = 5000
 CUPTI = 'load "libcupti.so.13"\n'
 WORK = 'a = torch_alloc 30M; torch_launch "k"; torch_alloc 1K; torch_free a; checkpoint "end"\n'
-
-
-def counter(name):
-    return f'p = symbol "fake_cupti_{name}"; n = read_word p; print "{name}" n\n'
 
 
 def test_kernels_have_name_stream_and_time(lab):

@@ -7,9 +7,11 @@
 #include "plugin/sources/caller.h"
 #include "plugin/sources/cupti/activity.h"
 #include "plugin/sources/cupti/catalog.h"
+#include "plugin/sources/cupti/frequent.h"
 #include "plugin/sources/cupti/launches.h"
 #include "plugin/sources/cupti/parameters.h"
 #include "plugin/sources/cupti/session.h"
+#include "plugin/sources/cupti/shortcut.h"
 #include "plugin/sources/devices.h"
 #include "plugin/sources/gauge.h"
 #include "plugin/sources/torch/allocator.h"
@@ -20,6 +22,7 @@
 #define FIRST_CALLS 2
 
 static struct vt_call_kind kinds[MAX_CALLBACK_ID];
+static bool is_frequent[MAX_CALLBACK_ID], loads_code[MAX_CALLBACK_ID];
 static atomic_int times_called[MAX_CALLBACK_ID];
 static void (*before_slow_call)(void);
 static atomic_bool pools_used;
@@ -49,9 +52,14 @@ void vt_calls_enable(CUpti_SubscriberHandle subscriber, void (*on_slow_call)(voi
         if (vt_cupti.callback_name(CUPTI_CB_DOMAIN_DRIVER_API, id, &name) != CUPTI_SUCCESS || !name)
             continue;
         kinds[id] = vt_catalog_find(name);
-        bool skipped = kinds[id].watch == VT_WATCH_LAUNCH && vt_config.mode == VT_MODE_MINIMAL;
-        if (kinds[id].watch != VT_WATCH_NOT && !skipped)
-            vt_cupti.enable_callback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
+        is_frequent[id] = vt_shortcut_serves(id) || vt_catalog_comes_with_launches(name);
+        loads_code[id] = vt_catalog_loads_code(name);
+        bool costly = is_frequent[id] || kinds[id].watch == VT_WATCH_LAUNCH;
+        if (kinds[id].watch == VT_WATCH_NOT || (costly && vt_config.mode == VT_MODE_MINIMAL))
+            continue;
+        vt_cupti.enable_callback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
+        if (is_frequent[id])
+            vt_frequent_add(id);
     }
     /* The whole domain, with its module loads, would cost 140 MiB of host memory. */
     vt_cupti.enable_callback(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE,
@@ -94,7 +102,7 @@ static enum vt_watch choose_watch(CUpti_CallbackId id, const CUpti_CallbackData 
 {
     switch (kinds[id].watch) {
     case VT_WATCH_LAUNCH:
-        return vt_launch_begin(&call.launch, id, data) ? VT_WATCH_ALWAYS : VT_WATCH_NOT;
+        return vt_launch_begin(&call.launch, id, data, call.device);
     case VT_WATCH_FIRST:
         if (times_called[id] >= FIRST_CALLS)
             return VT_WATCH_NOT;
@@ -130,6 +138,12 @@ static void send_release(CUpti_CallbackId id, const CUpti_CallbackData *data)
 
 static void enter(CUpti_CallbackId id, const CUpti_CallbackData *data)
 {
+    enum vt_route route = vt_shortcut_serves(id) ? vt_shortcut_on_callback() : VT_ROUTE_CALLBACK;
+    if (route == VT_ROUTE_COUNTED || (is_frequent[id] && !vt_frequent_hold()))
+        return;
+    /* New code may belong to a library whose launches do not take the shortcut yet. */
+    if (loads_code[id])
+        vt_frequent_try_resume();
     call.id = id;
     call.device = device_of(data);
     call.watch = choose_watch(id, data);
@@ -144,7 +158,9 @@ static void enter(CUpti_CallbackId id, const CUpti_CallbackData *data)
         before_slow_call();
     if (may_take_local_memory(id))
         call.local_bytes = vt_device_local_memory(call.device);
-    vt_gauge_enter(call.watch == VT_WATCH_ALWAYS ? call.device : -1);
+    /* The calls that prepared the first launch after a pause went unseen, and count as its own. */
+    bool read_first = call.watch == VT_WATCH_ALWAYS && route != VT_ROUTE_RESUMED;
+    vt_gauge_enter(read_first ? call.device : -1);
     send_release(id, data);
     call.began_ns = vt_clock_now();
 }
@@ -188,6 +204,8 @@ static void leave(CUpti_CallbackId id, const CUpti_CallbackData *data)
         report(id, data, status);
     if (kinds[id].watch == VT_WATCH_LAUNCH && status == CUDA_SUCCESS)
         vt_launch_end(&call.launch, call.device, data->correlationId);
+    if (is_frequent[id])
+        vt_frequent_release();
     call.id = 0;
 }
 
@@ -212,6 +230,7 @@ void vt_calls_on_context(CUpti_CallbackId id, const CUpti_ResourceData *data)
     struct vt_driver_event event = new_event(data->context);
     if (id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING) {
         vt_activity_flush(true);
+        vt_launches_forget_handles();
         event.action = VT_DRIVER_CONTEXT_DESTROY;
         VT_EMIT(&event);
         return;

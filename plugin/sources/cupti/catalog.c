@@ -93,3 +93,14 @@ struct vt_call_kind vt_catalog_find(const char *name)
             return catalog[i].kind;
     return (struct vt_call_kind){VT_WATCH_NOT, VT_CAUSE_UNKNOWN};
 }
+
+bool vt_catalog_comes_with_launches(const char *name)
+{
+    return vt_starts_with(name, "cuKernel") || vt_starts_with(name, "cuFunc") ||
+           vt_starts_with(name, "cuOccupancy");
+}
+
+bool vt_catalog_loads_code(const char *name)
+{
+    return vt_starts_with(name, "cuModuleLoad") || vt_starts_with(name, "cuLibraryLoad");
+}

@@ -23,5 +23,8 @@ struct vt_call_kind {
 
 /* By name, so that versions of a call that are newer than our headers are watched too. */
 struct vt_call_kind vt_catalog_find(const char *name);
+/* Whether libraries make that call beside every launch. */
+bool vt_catalog_comes_with_launches(const char *name);
+bool vt_catalog_loads_code(const char *name);
 
 #endif

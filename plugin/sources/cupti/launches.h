@@ -2,6 +2,7 @@
 #ifndef VT_SOURCES_CUPTI_LAUNCHES_H
 #define VT_SOURCES_CUPTI_LAUNCHES_H
 
+#include "plugin/sources/cupti/catalog.h"
 #include "plugin/sources/cupti/parameters.h"
 
 struct vt_launch {
@@ -9,11 +10,18 @@ struct vt_launch {
     uint64_t name;
 };
 
-/* At entry. Returns whether this context has not run that kernel or graph before. */
-bool vt_launch_begin(struct vt_launch *launch, CUpti_CallbackId id, const CUpti_CallbackData *data);
-/* At the exit of a launch that succeeded. */
+/* In the entry callback. Returns how closely to watch: a first launch may load code. */
+enum vt_watch vt_launch_begin(struct vt_launch *launch, CUpti_CallbackId id,
+                              const CUpti_CallbackData *data, int device);
+/* In the exit callback of a launch that succeeded. */
 void vt_launch_end(const struct vt_launch *launch, int device, uint32_t correlation);
-/* Code or a graph was unloaded, so its handle may come to mean another. */
+
+/* Without a callback: fills in the name, if the current context has run the target before. */
+bool vt_launch_recall(struct vt_launch *launch, int *device);
+/* `correlation` is 0 for a launch that is not timed. */
+void vt_launch_send(const struct vt_launch *launch, int device, uint32_t correlation);
+
+/* Code, a graph or a context is gone, so its handle may come to mean another. */
 void vt_launches_forget_handles(void);
 
 #endif

@@ -10,6 +10,8 @@
 #include "plugin/hooks/patch.h"
 #include "plugin/sources/cupti/activity.h"
 #include "plugin/sources/cupti/calls.h"
+#include "plugin/sources/cupti/frequent.h"
+#include "plugin/sources/cupti/launches.h"
 #include "plugin/sources/cupti/library.h"
 
 #define WHAT_IS_LOST "driver allocations and kernels are not recorded"
@@ -25,6 +27,7 @@ static void step_aside(const char *why)
     CUpti_SubscriberHandle held = atomic_exchange(&subscriber, NULL);
     if (!held)
         return;
+    vt_frequent_give_up();
     vt_activity_give_up(why);
     vt_cupti.unsubscribe(held);
     vt_layer_end(VT_LAYER_DRIVER, why);
@@ -99,6 +102,7 @@ static void on_callback(void *unused, CUpti_CallbackDomain domain, CUpti_Callbac
     } else if (domain == CUPTI_CB_DOMAIN_RESOURCE) {
         vt_calls_on_context(id, data);
     } else if (domain == CUPTI_CB_DOMAIN_STATE && atomic_exchange(&subscriber, NULL)) {
+        vt_frequent_give_up();
         vt_activity_abandon("CUPTI failed");
         vt_layer_fail(VT_LAYER_DRIVER, "CUPTI failed and shut down; from here on, " WHAT_IS_LOST);
     }
@@ -163,6 +167,7 @@ static bool subscribe(void (*on_slow_call)(void))
     }
     atomic_store(&subscriber, handle);
     vt_layer_begin(VT_LAYER_DRIVER);
+    vt_frequent_init(handle);
     vt_calls_enable(handle, on_slow_call);
     vt_cupti.enable_callback(1, handle, CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR);
     vt_activity_start();
@@ -171,8 +176,11 @@ static bool subscribe(void (*on_slow_call)(void))
 
 void vt_cupti_start(int cuda_version, void (*on_slow_call)(void))
 {
-    if (atomic_load(&subscriber)) /* a forked child inherits it */
+    if (atomic_load(&subscriber)) { /* a forked child inherits it */
+        vt_frequent_init(subscriber);
+        vt_launches_forget_handles();
         return;
+    }
     bool off = strcasecmp(vt_config.cupti, "off") == 0;
     if (off)
         vt_layer_end(VT_LAYER_DRIVER, "VRAMTRACE_CUPTI is off");

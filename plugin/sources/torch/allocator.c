@@ -35,10 +35,24 @@ static uint64_t stream_of_request(int device)
     return vt_caller.request.has_stream ? vt_caller.request.stream : vt_streams_current(device);
 }
 
+/* Without CUPTI, nothing else tells that the allocator took or gave back a segment. */
+static void read_figure_if_unwatched(void)
+{
+    if (vt_recording() && !vt_layer_active(VT_LAYER_DRIVER)) {
+        int saved_errno = errno;
+        vt_gauge_catch_up();
+        errno = saved_errno;
+    }
+}
+
 static void send_block(uint64_t address, int64_t bytes, int64_t allocated, int64_t reserved,
                        int device)
 {
     vt_device_use(device);
+    static __thread int64_t reserved_before;
+    if (reserved != reserved_before)
+        read_figure_if_unwatched();
+    reserved_before = reserved;
     const struct vt_request *request = &vt_caller.request;
     struct vt_block_alloc_event event = {.head.type = VT_EV_BLOCK_ALLOC,
                                          .origin = vt_caller_origin(),
@@ -204,6 +218,7 @@ static void on_empty_cache(void *self, struct vt_torch_pool pool)
     vt_caller.flushing = true;
     real.empty_cache(self, pool);
     vt_caller.flushing = false;
+    read_figure_if_unwatched();
 }
 
 static void on_set_fraction(void *self, double fraction, int device)

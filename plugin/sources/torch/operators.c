@@ -151,7 +151,8 @@ void vt_operators_describe(struct vt_origin *origin)
 
 void vt_operators_follow_detail(void)
 {
-    bool wanted = vt_detail_wanted();
+    /* Names are reused by Python stack, so a program without Python needs them throughout. */
+    bool wanted = vt_detail_wanted() || !vt_layer_active(VT_LAYER_PYTHON);
     if (wanted == atomic_load_explicit(&watching, memory_order_relaxed) || !attached ||
         !operator_callback || pthread_mutex_trylock(&switch_mutex) != 0)
         return;

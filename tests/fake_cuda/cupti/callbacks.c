@@ -19,11 +19,15 @@ static struct CUpti_Subscriber_st {
     atomic_bool enabled[CUPTI_CB_DOMAIN_SIZE][MAX_CALLBACKS];
 } slot;
 
+_Atomic int64_t fake_cupti_callbacks;
+
 static void notify(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void *data)
 {
     CUpti_CallbackFunc callback = slot.callback;
-    if (callback && slot.enabled[domain][id] && !fake_options.cupti_deaf)
-        callback(slot.user_data, domain, id, data);
+    if (!callback || !slot.enabled[domain][id] || fake_options.cupti_deaf)
+        return;
+    fake_cupti_callbacks++;
+    callback(slot.user_data, domain, id, data);
 }
 
 static bool is_active(void)

@@ -98,6 +98,23 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction f, void **ker
     return launch(CUPTI_DRIVER_TRACE_CBID_cuLaunchKernelEx, __func__, &params, f, config->hStream);
 }
 
+static CUresult inner_launch_ex(const CUlaunchConfig *config, CUfunction f, void **kernelParams,
+                                void **extra)
+{
+    return cuLaunchKernelEx(config, f, kernelParams, extra);
+}
+
+/* As in the real driver, the address differs from that of the exported symbol. */
+CUresult cuGetProcAddress(const char *symbol, void **pfn, int cudaVersion, cuuint64_t flags,
+                          CUdriverProcAddressQueryResult *symbolStatus)
+{
+    (void)cudaVersion, (void)flags;
+    *pfn = strcmp(symbol, "cuLaunchKernelEx") == 0 ? inner_launch_ex : NULL;
+    if (symbolStatus)
+        *symbolStatus = *pfn ? CU_GET_PROC_ADDRESS_SUCCESS : CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND;
+    return CUDA_SUCCESS;
+}
+
 CUresult cuFuncLoad(CUfunction function)
 {
     return TRACED(cuFuncLoad, load(function), function);

@@ -93,8 +93,14 @@ void launch(const char *kernel, int64_t code_bytes, int64_t local_bytes, CUstrea
 
 void launch_ex(const char *kernel, CUstream stream)
 {
-    MUST(cuLaunchKernelEx(&(CUlaunchConfig){.hStream = stream}, fake_kernel(kernel, 0, 0), NULL,
-                          NULL));
+    /* It keeps the pointer as the CUDA runtime does. */
+    static __typeof__(cuLaunchKernelEx) *_Atomic kept;
+    if (!kept) {
+        void *found = NULL;
+        MUST(cuGetProcAddress("cuLaunchKernelEx", &found, CUDA_VERSION, 0, NULL));
+        kept = found;
+    }
+    MUST(kept(&(CUlaunchConfig){.hStream = stream}, fake_kernel(kernel, 0, 0), NULL, NULL));
 }
 
 CUmemGenericAllocationHandle physical_memory(int64_t bytes, int64_t device)

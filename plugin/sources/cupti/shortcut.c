@@ -1,0 +1,162 @@
+#include "plugin/sources/cupti/shortcut.h"
+
+#include <execinfo.h>
+#include <pthread.h>
+
+#include "plugin/core/config.h"
+#include "plugin/core/detail.h"
+#include "plugin/core/layers.h"
+#include "plugin/core/queue.h"
+#include "plugin/hooks/patch.h"
+#include "plugin/sources/cupti/frequent.h"
+#include "plugin/sources/cupti/graphs.h"
+#include "plugin/sources/cupti/launches.h"
+#include "plugin/sources/devices.h"
+
+#define MAX_FRAMES 24
+
+static struct {
+    __typeof__(cuLaunchKernel) *launch;
+    __typeof__(cuLaunchKernelEx) *launch_ex;
+} real;
+
+static atomic_bool given_up;
+
+static __thread struct passage {
+    bool active;
+    enum vt_route route;
+    int device;
+    struct vt_launch launch;
+} passage;
+
+static bool is_quiet(void)
+{
+    return !vt_detail_wanted() && !vt_graphs_capturing() && !given_up;
+}
+
+static void begin(struct passage *mine, CUfunction kernel, CUstream stream)
+{
+    mine->active = true;
+    mine->launch.target = (struct vt_launch_target){kernel, stream, false};
+    bool paused = vt_frequent_paused();
+    if (paused && is_quiet() && vt_launch_recall(&mine->launch, &mine->device)) {
+        mine->route = VT_ROUTE_COUNTED;
+        return;
+    }
+    mine->route = paused ? VT_ROUTE_RESUMED : VT_ROUTE_CALLBACK;
+    vt_frequent_resume_and_hold();
+}
+
+static CUresult end(struct passage *mine, CUresult status)
+{
+    mine->active = false;
+    if (mine->route != VT_ROUTE_COUNTED) {
+        vt_frequent_release();
+        if (is_quiet())
+            vt_frequent_try_pause();
+    } else if (status == CUDA_SUCCESS) {
+        vt_launch_send(&mine->launch, mine->device, 0);
+    }
+    return status;
+}
+
+static CUresult on_launch(CUfunction kernel, unsigned grid_x, unsigned grid_y, unsigned grid_z,
+                          unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared,
+                          CUstream stream, void **parameters, void **extra)
+{
+    struct passage *mine = vt_recording() && !passage.active ? &passage : NULL;
+    if (mine)
+        begin(mine, kernel, stream);
+    CUresult status = real.launch(kernel, grid_x, grid_y, grid_z, block_x, block_y, block_z, shared,
+                                  stream, parameters, extra);
+    return mine ? end(mine, status) : status;
+}
+
+static CUresult on_launch_ex(const CUlaunchConfig *config, CUfunction kernel, void **parameters,
+                             void **extra)
+{
+    struct passage *mine = vt_recording() && config && !passage.active ? &passage : NULL;
+    if (mine)
+        begin(mine, kernel, config->hStream);
+    CUresult status = real.launch_ex(config, kernel, parameters, extra);
+    return mine ? end(mine, status) : status;
+}
+
+/* `version` is the CUDA release that fixed the function's arguments. */
+static const struct {
+    struct vt_hook hook;
+    int version;
+} entries[] = {
+    {{"cuLaunchKernel", on_launch, &real.launch}, 4000},
+    {{"cuLaunchKernelEx", on_launch_ex, &real.launch_ex}, 11060},
+};
+
+/* The driver gives out two addresses for a function: its symbol's, and cuGetProcAddress's. */
+static struct vt_redirection redirections[2 * VT_COUNT(entries)];
+static size_t redirection_count;
+
+static void find_entries(void)
+{
+    struct vt_object driver;
+    if (!vt_object_named("libcuda.so", &driver))
+        return;
+    __typeof__(cuGetProcAddress) *look_up = vt_object_symbol(&driver, "cuGetProcAddress_v2");
+    for (size_t i = 0; i < VT_COUNT(entries); i++) {
+        const struct vt_hook *hook = &entries[i].hook;
+        void *addresses[2] = {vt_object_symbol(&driver, hook->name), NULL};
+        if (look_up)
+            look_up(hook->name, &addresses[1], entries[i].version,
+                    CU_GET_PROC_ADDRESS_LEGACY_STREAM, NULL);
+        for (size_t j = 0; j < VT_COUNT(addresses); j++) {
+            if (!vt_object_holds(&driver, (uintptr_t)addresses[j]))
+                continue;
+            memcpy(hook->original, &addresses[j], sizeof addresses[j]);
+            redirections[redirection_count++] =
+                (struct vt_redirection){(uintptr_t)addresses[j], (uintptr_t)hook->replacement};
+        }
+    }
+}
+
+/* The first object on the stack beyond the driver's frames. */
+static bool find_caller(struct vt_object *caller)
+{
+    void *frames[MAX_FRAMES];
+    int count = backtrace(frames, MAX_FRAMES);
+    bool past_callback = false;
+    for (int i = 0; i < count && vt_object_at((uintptr_t)frames[i], caller); i++) {
+        bool in_driver = vt_starts_with(vt_file_name(caller->path), "libcuda.so");
+        if (past_callback && !in_driver)
+            return true;
+        past_callback |= in_driver;
+    }
+    return false;
+}
+
+/* A launch came by another way. Whether or not that way is closed now, pauses must wait. */
+static void redirect_caller(void)
+{
+    vt_frequent_try_resume();
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, find_entries);
+    struct vt_object caller = {.path = "?"};
+    if (find_caller(&caller) && vt_patch_pointers(&caller, redirections, redirection_count)) 
+        return;
+    if (!atomic_exchange(&given_up, true))
+        vt_setting("launch_callbacks", "never paused, because of %s",
+                   *caller.path ? vt_file_name(caller.path) : "the program");
+}
+
+bool vt_shortcut_serves(CUpti_CallbackId id)
+{
+    return vt_config.mode == VT_MODE_DEFAULT && (id == CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel ||
+                                                 id == CUPTI_DRIVER_TRACE_CBID_cuLaunchKernelEx);
+}
+
+enum vt_route vt_shortcut_on_callback(void)
+{
+    if (passage.active)
+        return passage.route;
+    if (!given_up)
+        redirect_caller();
+    return VT_ROUTE_CALLBACK;
+}

@@ -1,0 +1,81 @@
+"""The ledger equals the figure that each program read from NVML, and names the owners."""
+
+import json
+
+import pytest
+from reports import MIB, by_category, flowed, printed
+
+CASES = "tiny_model two_tensors vgg_forward libraries local_memory fft_plans graph_pool".split()
+
+
+def assert_adds_up(at, figure):
+    totals = by_category(at)
+    assert abs(at["process"] - figure) <= 2 * MIB
+    assert sum(totals.values()) == at["process"]
+    assert abs(totals["unattributed"]) <= max(8 * MIB, figure * 0.005)
+
+
+def owners(at):
+    return {row["owner"] for row in at["ledger"]}
+
+
+@pytest.mark.parametrize("variant", ["", "-expandable", "-eager"])
+@pytest.mark.parametrize("case", CASES)
+def test_each_checkpoint_adds_up(report, recording, case, variant):
+    checkpoints = printed(recording(case + variant))["checkpoints"]
+    assert checkpoints
+    for truth in checkpoints:
+        at = report(case + variant, f"mark:{truth['name']}")["at"]
+        assert_adds_up(at, truth["process"])
+        assert (at["allocated"] or 0, at["reserved"] or 0) == (truth["allocated"], truth["reserved"])
+
+
+def test_a_tiny_model_is_told_from_the_fixed_cost(vramtrace, recording):
+    opening = flowed(vramtrace("report", recording("tiny_model")).stdout.split("\n\n")[0])
+    assert "1.0 KiB" in opening and "fixed cost" in opening and "context" in opening
+
+
+def test_libraries_are_named(report):
+    at = report("libraries", "mark:nccl")["at"]
+    assert owners(at) >= {"cuBLAS", "cuDNN", "cuFFT", "cuSOLVER", "NCCL"}
+
+
+def test_the_profilers_own_cost_is_what_it_adds(report, recording):
+    [plain] = printed(recording("tiny_model-plain"))["checkpoints"]
+    at = report("tiny_model", "mark:model")["at"]
+    assert by_category(at)["profiler"] == at["process"] - plain["process"]
+
+
+def test_each_allocation_family_adds_up(report, recording, query):
+    for line in (recording("families") / "stdout.txt").read_text().splitlines():
+        truth = json.loads(line)
+        assert_adds_up(report("families", f"mark:{truth['name']}")["at"], truth["process"])
+    kinds = {kind for (kind,) in query("families", "SELECT kind FROM driver_allocations")}
+    assert kinds == set("plain pitched managed pool virtual array graph import host".split())
+
+
+def test_native_stacks_name_the_programs_line(query):
+    sql = """SELECT f.function, f.file, f.line_number FROM driver_allocations AS d
+        JOIN frames AS f USING (stack_id) WHERE d.kind = 'pitched' AND f.file IS NOT NULL
+        ORDER BY f.depth LIMIT 1"""
+    [(function, file, line)] = query("families", sql)
+    assert function == "plain_and_pitched" and file.endswith("families.c") and line > 0
+
+
+@pytest.mark.parametrize(("name", "owner"), [("jax", "XLA"), ("cupy", "CuPy")])
+def test_other_frameworks_add_up(report, recording, name, owner):
+    at = report(name, "end")["at"]
+    assert_adds_up(at, printed(recording(name))["process"])
+    assert max(at["ledger"], key=lambda row: row["bytes"] * (row["owner"] != "driver"))["owner"] == owner
+    assert at["allocated"] is None
+
+
+def test_jax_shows_its_workspaces_and_says_that_the_arena_is_closed(vramtrace, recording, query):
+    assert query("jax", "SELECT max(bytes) FROM workspaces")[0][0] > MIB
+    assert "arena" in vramtrace("report", recording("jax")).stdout
+
+
+def test_the_async_backend_adds_up(report):
+    at = report("resnet50-async")["at"]
+    assert_adds_up(at, at["process"])
+    assert by_category(at)["pool"] > 1024 * MIB
