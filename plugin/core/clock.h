@@ -16,6 +16,25 @@ int64_t vt_clock_now(void);
 /* The wall-clock time of time 0. */
 int64_t vt_clock_unix_origin(void);
 
+/* Tells the time from the processor's cycle counter, at a fraction of vt_clock_now's cost. It
+ * starts zeroed, and is for one thread at a time. */
+struct vt_ticker {
+    uint64_t ticks, range; /* at the latest setting, and how far from there it is trusted */
+    int64_t time_ns;
+    double ns_per_tick;
+};
+
+/* Returns vt_clock_now(). Call it every few milliseconds. */
+int64_t vt_ticker_set(struct vt_ticker *ticker);
+
+static inline int64_t vt_ticker_read(const struct vt_ticker *ticker)
+{
+    uint64_t ticks = __builtin_ia32_rdtsc() - ticker->ticks;
+    if (ticks >= ticker->range)
+        return vt_clock_now();
+    return ticker->time_ns + (int64_t)((double)(int64_t)ticks * ticker->ns_per_tick);
+}
+
 /* A count that only rises, which threads can wait on. */
 struct vt_signal {
     pthread_mutex_t mutex;

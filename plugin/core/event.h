@@ -311,8 +311,9 @@ struct vt_launch_event {
     uint64_t name, stream, plan;
     uint32_t correlation; /* 0 unless a kernel time will follow */
     int32_t device;
-    int64_t count; /* kernels in a graph; else 1 */
+    int64_t count; /* kernels in a graph or a tally; else 1 */
     bool for_search;
+    bool tallied; /* the launches were some time ago, so the event's own time says nothing */
 };
 
 struct vt_kernel_time_event {

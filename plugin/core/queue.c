@@ -16,6 +16,7 @@ static struct {
     char *filling, *draining;
     size_t used, capacity;
     int64_t last_ns, dropped, dropped_memory;
+    struct vt_ticker ticker;
     int64_t takes;
     struct vt_signal wake; /* at `takes` + 1 when the writer should not wait */
 } queue;
@@ -60,7 +61,6 @@ bool vt_queue_push(const struct vt_event *event, size_t size, const void *tail, 
         return false;
     size_t total = (size + tail_size + 7) & ~(size_t)7;
     uint32_t thread = vt_thread_id();
-    int64_t now = vt_clock_now();
 
     pthread_mutex_lock(&queue.mutex);
     size_t room = event->type >= VT_EV_FIRST_EXPENDABLE ? queue.capacity / 2 : queue.capacity;
@@ -72,7 +72,7 @@ bool vt_queue_push(const struct vt_event *event, size_t size, const void *tail, 
             memcpy((char *)copy + size, tail, tail_size);
         copy->words = total / 8;
         copy->thread = thread;
-        copy->time_ns = next_time(now);
+        copy->time_ns = next_time(vt_ticker_read(&queue.ticker));
         size_t mark = queue.capacity / 8;
         if (queue.used <= mark && queue.used + total > mark)
             vt_signal_raise(&queue.wake, queue.takes + 1);
@@ -114,7 +114,7 @@ struct vt_batch vt_queue_take(int64_t timeout_ns)
     vt_signal_wait(&queue.wake, queue.takes + 1, timeout_ns);
     pthread_mutex_lock(&queue.mutex);
     char *full = queue.filling;
-    struct vt_batch batch = {full, queue.used, next_time(vt_clock_now()), queue.dropped,
+    struct vt_batch batch = {full, queue.used, next_time(vt_ticker_set(&queue.ticker)), queue.dropped,
                              queue.dropped_memory};
     queue.filling = queue.draining;
     queue.draining = full;

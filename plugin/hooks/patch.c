@@ -6,7 +6,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#define MAX_SCANNED ((size_t)8 << 20)
+#define MAX_SCANNED ((size_t)16 << 20)
 
 /* Asks the kernel, because the loader may not have sealed a half-loaded object yet. */
 static int protection_at(uintptr_t address)
@@ -61,22 +61,44 @@ redirect_within(uintptr_t start, uintptr_t end, const struct vt_redirection *red
     return found;
 }
 
+/* A pointer was written to its page, so pages that are not in memory need not be read. */
+static bool redirect_resident(uintptr_t start, uintptr_t end,
+                              const struct vt_redirection *redirections, size_t count)
+{
+    uintptr_t page_size = sysconf(_SC_PAGESIZE);
+    unsigned char resident[1024];
+    uintptr_t span = sizeof resident * page_size;
+    bool found = false;
+    for (uintptr_t first = start & ~(page_size - 1); first < end; first += span) {
+        uintptr_t last = first + span < end ? first + span : end;
+        if (mincore((void *)first, last - first, resident) != 0)
+            continue;
+        for (uintptr_t page = first; page < last; page += page_size)
+            if (resident[(page - first) / page_size] & 1)
+                found |= redirect_within(page > start ? page : start,
+                                         page + page_size < end ? page + page_size : end,
+                                         redirections, count);
+    }
+    return found;
+}
+
 bool vt_patch_pointers(const struct vt_object *object, const struct vt_redirection *redirections,
                        size_t count)
 {
+    /* Variables that start as zero come first: reading the others pages them in from the file. */
     bool found = false;
-    for (int i = 0; i < object->header_count; i++) {
-        const ElfW(Phdr) *header = &object->headers[i];
-        if (header->p_type != PT_LOAD || !(header->p_flags & PF_W))
-            continue;
-        uintptr_t start = object->bias + header->p_vaddr;
-        uintptr_t zeroed = start + header->p_filesz;
-        /* Reading tables that come from the file would page them in. */
-        if (header->p_filesz > MAX_SCANNED)
-            start = zeroed;
-        if (header->p_memsz - header->p_filesz <= 4 * MAX_SCANNED)
-            found |= redirect_within(start, object->bias + header->p_vaddr + header->p_memsz,
-                                     redirections, count);
+    for (int from_file = 0; from_file <= 1 && !found; from_file++) {
+        for (int i = 0; i < object->header_count; i++) {
+            const ElfW(Phdr) *header = &object->headers[i];
+            uintptr_t start = object->bias + header->p_vaddr;
+            uintptr_t zeroed = start + header->p_filesz;
+            if (header->p_type != PT_LOAD || !(header->p_flags & PF_W))
+                continue;
+            if (!from_file)
+                found |= redirect_resident(zeroed, start + header->p_memsz, redirections, count);
+            else if (header->p_filesz <= MAX_SCANNED)
+                found |= redirect_resident(start, zeroed, redirections, count);
+        }
     }
     return found;
 }

@@ -34,6 +34,11 @@ int vt_devices_init(void)
         .total_memory = vt_object_symbol(&library, "cuDeviceTotalMem_v2"),
         .attribute = vt_object_symbol(&library, "cuDeviceGetAttribute"),
         .current_context = vt_object_symbol(&library, "cuCtxGetCurrent"),
+        .set_context = vt_object_symbol(&library, "cuCtxSetCurrent"),
+        .create_event = vt_object_symbol(&library, "cuEventCreate"),
+        .record_event = vt_object_symbol(&library, "cuEventRecord"),
+        .query_event = vt_object_symbol(&library, "cuEventQuery"),
+        .elapsed_time = vt_object_symbol(&library, "cuEventElapsedTime"),
         .limit = vt_object_symbol(&library, "cuCtxGetLimit"),
         .is_capturing = vt_object_symbol(&library, "cuStreamIsCapturing"),
         .graph_nodes = vt_object_symbol(&library, "cuGraphGetNodes"),
@@ -44,6 +49,20 @@ int vt_devices_init(void)
     if (vt_driver.version && vt_driver.version(&version) == CUDA_SUCCESS)
         vt_setting("cuda_driver_version", "%d.%d", version / 1000, version % 1000 / 10);
     return version;
+}
+
+CUstreamCaptureMode vt_driver_relax_capture(void)
+{
+    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+    if (vt_driver.exchange_capture_mode)
+        vt_driver.exchange_capture_mode(&mode);
+    return mode;
+}
+
+void vt_driver_restore_capture(CUstreamCaptureMode mode)
+{
+    if (vt_driver.exchange_capture_mode)
+        vt_driver.exchange_capture_mode(&mode);
 }
 
 static void write_uuid(int device, char text[UUID_TEXT])

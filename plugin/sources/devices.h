@@ -1,5 +1,5 @@
 /* The GPUs that the process uses, and the few driver functions that the plugin calls itself.
- * Those only answer questions: none allocates, launches or synchronises. Any thread. */
+ * None of them allocates, launches or synchronises. Any thread. */
 #ifndef VT_SOURCES_DEVICES_H
 #define VT_SOURCES_DEVICES_H
 
@@ -15,6 +15,11 @@ struct vt_driver {
     __typeof__(cuDeviceTotalMem) *total_memory;
     __typeof__(cuDeviceGetAttribute) *attribute;
     __typeof__(cuCtxGetCurrent) *current_context;
+    __typeof__(cuCtxSetCurrent) *set_context;
+    __typeof__(cuEventCreate) *create_event;
+    __typeof__(cuEventRecord) *record_event;
+    __typeof__(cuEventQuery) *query_event;
+    __typeof__(cuEventElapsedTime) *elapsed_time;
     __typeof__(cuCtxGetLimit) *limit;
     __typeof__(cuStreamIsCapturing) *is_capturing;
     __typeof__(cuGraphGetNodes) *graph_nodes;
@@ -26,6 +31,11 @@ extern struct vt_driver vt_driver;
 
 /* Call once, before the rest. Returns the CUDA version that the driver serves, such as 13000. */
 int vt_devices_init(void);
+
+/* While another thread captures a graph, a query of ours would ruin the capture, unless it comes
+ * between these two. */
+CUstreamCaptureMode vt_driver_relax_capture(void);
+void vt_driver_restore_capture(CUstreamCaptureMode mode);
 
 /* Records the device if it is new. Best called before its first context is made, since the card's
  * other users are told apart by having been there first. False for an ordinal out of range. */

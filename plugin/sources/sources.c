@@ -15,6 +15,8 @@
 #include "plugin/sources/gauge.h"
 #include "plugin/sources/nvml/library.h"
 #include "plugin/sources/python/layout.h"
+#include "plugin/sources/stopwatch.h"
+#include "plugin/sources/tallies.h"
 #include "plugin/sources/torch/torch.h"
 
 #define TICK (50 * VT_MILLISECOND)
@@ -56,6 +58,8 @@ static void *sample(void *unused)
     vt_nvml_init();
     for (int64_t tick = 1; !vt_signal_wait(&stop_asked, 1, TICK) && vt_recording(); tick++) {
         scan(false);
+        vt_stopwatch_collect();
+        vt_tallies_send();
         if (tick % TICKS_TO_SAMPLE == 0) {
             vt_gauge_sample();
             vt_activity_flush(false);
@@ -64,6 +68,8 @@ static void *sample(void *unused)
             vt_gauge_read_cards();
     }
     vt_gauge_sample();
+    vt_tallies_send();
+    vt_stopwatch_collect();
     vt_activity_flush(true);
     vt_signal_raise(&stopped, 1);
     return unused;
@@ -91,7 +97,10 @@ void vt_sources_start(void)
     offer_to_nvtx();
     vt_environment_send();
     vt_nvml_load();
-    vt_cupti_start(vt_devices_init(), hook_new_libraries);
+    int cuda_version = vt_devices_init();
+    vt_stopwatch_init();
+    vt_tallies_init();
+    vt_cupti_start(cuda_version, hook_new_libraries);
     hook_new_libraries();
     sampling = vt_thread_start("vramtrace-poll", sample);
     if (!sampling)

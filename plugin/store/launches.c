@@ -48,7 +48,7 @@ void vt_launches_on_launch(struct vt_store *store, const struct vt_launch_event 
     if (!totals)
         return;
     totals->kernels += event->count;
-    if (!event->for_search && !event->plan)
+    if (!event->for_search && !event->plan && !event->tallied)
         vt_steps_on_work(store, event->name, false);
     if (!event->correlation) {
         count_in_group(launches, event);

@@ -146,8 +146,9 @@ static enum bearing bearing_of(const struct vt_event *event)
     case VT_EV_SEGMENT_FREE:
     case VT_EV_OPTIMIZER:
     case VT_EV_CUDNN_CALL:
-    case VT_EV_LAUNCH:
         return WORK;
+    case VT_EV_LAUNCH:
+        return ((const struct vt_launch_event *)event)->tallied ? NEITHER : WORK;
     default:
         return NEITHER;
     }

@@ -6,6 +6,7 @@ import pytest
 from harness import counter, MIB, NVTX, TORCH
 
 KERNEL_NS = 5000
+FULL = {"VRAMTRACE_MODE": "full"}
 CUPTI = 'load "libcupti.so.13"\n'
 WORK = 'a = torch_alloc 30M; torch_launch "k"; torch_alloc 1K; torch_free a; checkpoint "end"\n'
 
@@ -13,13 +14,31 @@ WORK = 'a = torch_alloc 30M; torch_launch "k"; torch_alloc 1K; torch_free a; che
 def test_kernels_have_name_stream_and_time(lab):
     job = lab.run(
         """cudaSetDevice 0; cuStreamCreate &side 0; print "side" side
-        launch "first" 0 0 0; launch_ex "second" side"""
+        launch "first" 0 0 0; launch_ex "second" side""",
+        env=FULL,
     )
     assert job.db.rows(
         "SELECT name, handle, launches, gpu_ns FROM kernels JOIN stream ON stream.id = stream"
     ) == [("first", 0, 1, KERNEL_NS), ("second", *job.printed("side"), 1, KERNEL_NS)]
     for launched, began in job.db.rows("SELECT time_ns, gpu_start_ns FROM kernels"):
         assert abs(began - launched) <= job.db.process("last_ns")
+
+
+def test_the_default_mode_times_kernels_without_activity_records(lab):
+    job = lab.run(
+        """load "libcupti.so.13"; cudaSetDevice 0; launch "loads" 8M 0 0
+        repeat 600 {; launch "queued" 0 0 0; }
+        cuCtxSynchronize; launch "unfinished" 0 0 0; checkpoint "end"\n"""
+        + counter("activity_changes")
+    )
+    assert job.printed("activity_changes") == [0]
+    assert job.truth()["synchronizations"] == 1
+    times = "SELECT gpu_ns FROM kernels WHERE name = ?"
+    assert job.db.column(times, "queued") == [KERNEL_NS] * 600
+    assert job.db.column(times, "unfinished") == [None]
+    assert job.db.value(times, "loads") >= KERNEL_NS
+    starts = job.db.column("SELECT gpu_start_ns FROM kernels WHERE name = 'queued' ORDER BY time_ns")
+    assert all(later - earlier >= KERNEL_NS for earlier, later in zip(starts, starts[1:]))
 
 
 def test_process_that_never_touches_a_device_leaves_no_file(lab):
@@ -85,7 +104,7 @@ def profile(newer):
 
 
 def test_torch_profiler_that_subscribes_gets_cupti(lab):
-    job = lab.run(profile(newer=0), warnings=None).check_blocks()
+    job = lab.run(profile(newer=0), env=FULL, warnings=None).check_blocks()
     assert job.printed("seen") == [10]
     assert job.db.covers("driver", job.db.mark("before"))
     assert not job.db.covers("driver", job.db.mark("during"))
@@ -93,11 +112,16 @@ def test_torch_profiler_that_subscribes_gets_cupti(lab):
 
 
 def test_torch_profiler_that_takes_only_the_buffers_leaves_memory_exact(lab):
-    job = lab.run(profile(newer=1), warnings=None).check_blocks().check_ledger()
+    job = lab.run(profile(newer=1), env=FULL, warnings=None).check_blocks().check_ledger()
     assert job.printed("seen") == [10]
     assert not job.db.covers("kernel_times", job.db.mark("during"))
     assert job.db.column("SELECT name FROM kernels WHERE gpu_ns") == ["before"]
     assert job.db.value("SELECT kernels FROM device") == 12
+
+
+@pytest.mark.parametrize("newer", [0, 1])
+def test_torch_profiler_sees_its_kernels_in_the_default_mode(lab, newer):
+    assert lab.run(profile(newer), warnings=None).check_blocks().printed("seen") == [10]
 
 
 def test_profiler_that_finds_cupti_with_dlsym_gets_it(lab):
@@ -131,7 +155,8 @@ def test_cupti_that_is_already_mapped_is_preferred(lab):
 
 
 def test_newer_cupti_has_unknown_records_skipped_and_counted(lab):
-    job = lab.run(TORCH + 'torch_launch "j"\n' + WORK, fake={"cupti_newer": 1}).check_ledger()
+    job = lab.run(TORCH + 'torch_launch "j"\n' + WORK, fake={"cupti_newer": 1}, env=FULL)
+    job.check_ledger()
     assert job.db.column("SELECT gpu_ns FROM kernels") == [KERNEL_NS] * 2
     assert job.db.settings["unknown_records"] == "2"
 
@@ -141,7 +166,7 @@ def test_older_cupti_lacks_some_callbacks_and_serves_the_rest(lab):
 
 
 def test_kernel_record_without_times_is_stored_as_unknown(lab):
-    db = lab.run(TORCH + WORK, fake={"cupti_zero_times": 1}).db
+    db = lab.run(TORCH + WORK, fake={"cupti_zero_times": 1}, env=FULL).db
     assert db.rows("SELECT launches, gpu_start_ns, gpu_ns FROM kernels") == [(1, None, None)]
 
 

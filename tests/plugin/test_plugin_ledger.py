@@ -186,8 +186,8 @@ def test_device_reset_frees_what_was_live(lab):
     job = lab.run(
         START
         + """cudaMalloc &p 8M; new_array 1024 1024 0; launch "k" 4M 2K 0
-        cudaDeviceReset; checkpoint "reset"
-        cudaMalloc &p 6M; launch "k" 4M 2K 0; checkpoint "end" """
+        cuCtxSynchronize; cudaDeviceReset; checkpoint "reset"
+        cudaMalloc &p 6M; launch "k" 4M 2K 0; cuCtxSynchronize; checkpoint "end" """
     ).check_ledger()
     assert job.db.column("SELECT freed_by_context FROM driver_allocation") == [1, 1, None]
     assert job.db.ledger("reset") == {}

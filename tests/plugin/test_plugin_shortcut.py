@@ -6,7 +6,7 @@ KNOWN = 'torch_launch "a"; launch "b" 0 0 0; launch_ex "c" 0'
 CALLBACKS = counter("callbacks")
 
 
-def settled(lab, scenario, start=""):
+def settled(lab, scenario, start="", **fake):
     """Runs the scenario once the plugin has stopped taking detail, and has seen 1,000 launches."""
     job = lab.start(
         f"""{TORCH} torch_alloc 1K; {KNOWN}; {start}
@@ -15,7 +15,8 @@ def settled(lab, scenario, start=""):
         await "busy"
         repeat 400 {{; {KNOWN}; }}
         {scenario}
-        checkpoint "end" """
+        checkpoint "end" """,
+        fake=fake,
     )
     job.reach("met").committed("SELECT max(kernels) >= 3 FROM device").resume()
     job.reach("busy").committed("SELECT max(kernels) >= 33000 FROM device").resume()
@@ -34,6 +35,21 @@ def test_known_kernels_cause_no_callbacks(lab):
     assert after == before
     by_name = job.db.rows("SELECT name, sum(launches) FROM kernels GROUP BY 1")
     assert by_name == [("a", 11901), ("b", 11901), ("c", 11901)]
+
+
+def test_counts_fall_in_their_steps(lab):
+    step = f'x = torch_alloc 1M; {KNOWN}; torch_free x; torch_range "Optimizer.step#SGD.step"; torch_end'
+    job = settled(lab, f"repeat 20 {{; {step}; }}")
+    by_step = job.db.column("SELECT sum(launches) FROM kernels GROUP BY step ORDER BY step")
+    assert by_step[-19:] == [3] * 19
+
+
+def test_a_second_device_has_its_own_count(lab):
+    scenario = f"""repeat 700 {{; cudaSetDevice 1; launch "b" 0 0 0; cudaSetDevice 0; {KNOWN}; }}
+        cudaSetDevice 1"""
+    job = settled(lab, scenario, devices=2)
+    counts = job.db.column("SELECT kernels FROM device ORDER BY id")
+    assert counts == [job.truth(device=device)["kernels"] for device in (0, 1)]
 
 
 def test_a_new_kernel_is_named_and_its_memory_measured(lab):

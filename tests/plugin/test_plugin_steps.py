@@ -82,8 +82,8 @@ def test_every_mode_keeps_exact_totals_and_says_what_it_timed(lab, mode):
 def test_detail_returns_when_something_new_appears(lab):
     db = lab.run(
         f"""{TORCH} repeat 1500 {{; {FORWARD}{BACKWARD}{OPTIMIZER} torch_free x; usleep 100; }}
-        checkpoint "steady"
-        repeat 3 {{; torch_launch "new"; usleep 50000; }}"""
+        cuCtxSynchronize; checkpoint "steady"
+        repeat 3 {{; torch_launch "new"; cuCtxSynchronize; usleep 50000; }}"""
     ).db
     assert not db.covers("kernel_times", db.mark("steady"))
     assert db.value("SELECT count(gpu_ns) FROM kernels WHERE name = 'new'") > 0

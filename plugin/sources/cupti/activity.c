@@ -4,7 +4,6 @@
 
 #include "plugin/core/clock.h"
 #include "plugin/core/config.h"
-#include "plugin/core/detail.h"
 #include "plugin/core/layers.h"
 #include "plugin/core/queue.h"
 #include "plugin/sources/cupti/graphs.h"
@@ -12,14 +11,11 @@
 #include "plugin/sources/devices.h"
 
 #define BUFFER_BYTES (256 * VT_KIB)
-/* A program that never settles is not timed for ever. */
-#define MAX_RESTARTS 32
 #define GIVE_UP_DEADLINE_S 2
 
 /* Callbacks only ever try this lock, so CUPTI may be called while it is held. */
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-static atomic_bool ours, timing;
-static atomic_int restarts;
+static atomic_bool ours;
 static atomic_int buffers_out;
 static _Atomic int64_t unknown_records;
 
@@ -79,19 +75,6 @@ static void take_buffer(CUcontext context, uint32_t stream, uint8_t *buffer, siz
     free(buffer);
 }
 
-static void set_timing(bool on, const char *why_off)
-{
-    CUptiResult result =
-        (on ? vt_cupti.enable : vt_cupti.disable)(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
-    if (result != CUPTI_SUCCESS)
-        atomic_store(&restarts, MAX_RESTARTS);
-    atomic_store(&timing, on && result == CUPTI_SUCCESS);
-    if (atomic_load(&timing))
-        vt_layer_begin(VT_LAYER_KERNEL_TIMES);
-    else
-        vt_layer_end(VT_LAYER_KERNEL_TIMES, on ? "CUPTI refused to time kernels" : why_off);
-}
-
 static void set_flag(CUpti_ActivityAttribute attribute, uint8_t value)
 {
     size_t size = sizeof value;
@@ -100,7 +83,7 @@ static void set_flag(CUpti_ActivityAttribute attribute, uint8_t value)
 
 void vt_activity_start(void)
 {
-    if (vt_config.mode == VT_MODE_MINIMAL)
+    if (vt_config.mode != VT_MODE_FULL)
         return;
     /* CUPTI's own buffers would otherwise take the memory that is being measured. */
     set_flag(CUPTI_ACTIVITY_ATTR_MEM_ALLOCATION_TYPE_HOST_PINNED, 1);
@@ -108,35 +91,24 @@ void vt_activity_start(void)
         vt_layer_end(VT_LAYER_KERNEL_TIMES, "CUPTI refused our activity buffers");
         return;
     }
+    if (vt_cupti.enable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) != CUPTI_SUCCESS) {
+        vt_layer_end(VT_LAYER_KERNEL_TIMES, "CUPTI refused to time kernels");
+        return;
+    }
     atomic_store(&ours, true);
-    set_timing(true, NULL);
+    vt_layer_begin(VT_LAYER_KERNEL_TIMES);
 }
 
-bool vt_activity_follow_detail(void)
+bool vt_activity_timing(void)
 {
-    bool timed = atomic_load_explicit(&timing, memory_order_relaxed);
-    bool wanted = vt_detail_wanted();
-    if (timed == wanted || (wanted && restarts >= MAX_RESTARTS) || vt_graphs_capturing() ||
-        pthread_mutex_trylock(&mutex) != 0)
-        return timed;
-    if (atomic_load(&ours) && atomic_load(&timing) != wanted) {
-        restarts += wanted;
-        set_timing(wanted, VT_DETAIL_PAUSED);
-    }
-    pthread_mutex_unlock(&mutex);
-    return timed;
+    return atomic_load_explicit(&ours, memory_order_relaxed);
 }
 
 static void flush(bool forced)
 {
-    /* While another thread captures a graph, any call of CUPTI's that is unsafe for a capture
-     * would invalidate it, unless this thread is in relaxed mode. */
-    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
-    bool relaxed =
-        vt_driver.exchange_capture_mode && vt_driver.exchange_capture_mode(&mode) == CUDA_SUCCESS;
+    CUstreamCaptureMode mode = vt_driver_relax_capture();
     vt_cupti.flush(forced ? CUPTI_ACTIVITY_FLAG_FLUSH_FORCED : 0);
-    if (relaxed)
-        vt_driver.exchange_capture_mode(&mode);
+    vt_driver_restore_capture(mode);
 }
 
 void vt_activity_flush(bool forced)
@@ -166,8 +138,6 @@ void vt_activity_give_up(const char *why)
 
 void vt_activity_abandon(const char *why)
 {
-    atomic_store(&restarts, MAX_RESTARTS);
-    atomic_store(&timing, false);
     if (atomic_exchange(&ours, false))
         vt_layer_end(VT_LAYER_KERNEL_TIMES, why);
 }

@@ -1,4 +1,4 @@
-/* GPU times of kernels, from CUPTI's activity records. They are optional: no total depends on them.
+/* GPU times of kernels in the full mode, from CUPTI's activity records. No total depends on them.
  * Any thread. */
 #ifndef VT_SOURCES_CUPTI_ACTIVITY_H
 #define VT_SOURCES_CUPTI_ACTIVITY_H
@@ -7,8 +7,7 @@
 
 /* Call before any context exists. */
 void vt_activity_start(void);
-/* Call after a launch. Returns whether it was timed, and switches timing on or off as wanted. */
-bool vt_activity_follow_detail(void);
+bool vt_activity_timing(void);
 /* A forced flush also delivers kernels that have not ended. Neither waits for the GPU. */
 void vt_activity_flush(bool forced);
 /* Leaves the records to another profiler, for good. */

@@ -14,6 +14,8 @@
 #include "plugin/sources/cupti/shortcut.h"
 #include "plugin/sources/devices.h"
 #include "plugin/sources/gauge.h"
+#include "plugin/sources/stopwatch.h"
+#include "plugin/sources/tallies.h"
 #include "plugin/sources/torch/allocator.h"
 
 #define MAX_CALLBACK_ID 1024
@@ -198,12 +200,13 @@ static void report(CUpti_CallbackId id, const CUpti_CallbackData *data, CUresult
 static void leave(CUpti_CallbackId id, const CUpti_CallbackData *data)
 {
     CUresult status = *(const CUresult *)data->functionReturnValue;
+    bool has_lap = kinds[id].watch == VT_WATCH_LAUNCH && vt_stopwatch_stop(status == CUDA_SUCCESS);
     if (call.watch == VT_WATCH_SYNC)
         vt_gauge_enter(-1);
     if (call.watch != VT_WATCH_NOT)
         report(id, data, status);
     if (kinds[id].watch == VT_WATCH_LAUNCH && status == CUDA_SUCCESS)
-        vt_launch_end(&call.launch, call.device, data->correlationId);
+        vt_launch_end(&call.launch, call.device, data->correlationId, has_lap);
     if (is_frequent[id])
         vt_frequent_release();
     call.id = 0;
@@ -214,8 +217,11 @@ void vt_calls_on_driver(CUpti_CallbackId id, const CUpti_CallbackData *data)
     if (id >= MAX_CALLBACK_ID)
         return;
     if (data->callbackSite == CUPTI_API_ENTER) {
-        if (!call.id)
-            enter(id, data);
+        if (call.id)
+            return;
+        enter(id, data);
+        if (call.id && kinds[id].watch == VT_WATCH_LAUNCH)
+            vt_launch_start_timing(&call.launch, data->context);
     } else if (call.id == id) {
         leave(id, data);
     }
@@ -230,12 +236,14 @@ void vt_calls_on_context(CUpti_CallbackId id, const CUpti_ResourceData *data)
     struct vt_driver_event event = new_event(data->context);
     if (id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING) {
         vt_activity_flush(true);
+        vt_stopwatch_end_context(data->context);
         vt_launches_forget_handles();
         event.action = VT_DRIVER_CONTEXT_DESTROY;
         VT_EMIT(&event);
         return;
     }
     vt_device_use(device);
+    vt_tallies_note_context();
     atomic_store(&latest_device, device);
     if (call.id && call.watch != VT_WATCH_NOT) {
         call.made = data->context;

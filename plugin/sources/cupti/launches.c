@@ -8,6 +8,8 @@
 #include "plugin/sources/cupti/activity.h"
 #include "plugin/sources/cupti/graphs.h"
 #include "plugin/sources/devices.h"
+#include "plugin/sources/stopwatch.h"
+#include "plugin/sources/tallies.h"
 
 #define SETS 2048
 #define WAYS 4 /* one cache line */
@@ -23,6 +25,7 @@ static atomic_uint unloads, evictions;
 void vt_launches_forget_handles(void)
 {
     unloads++;
+    vt_tallies_forget();
 }
 
 static uint64_t code_key(const struct vt_launch *launch, CUcontext context)
@@ -111,11 +114,19 @@ void vt_launch_send(const struct vt_launch *launch, int device, uint32_t correla
     VT_EMIT(&event);
 }
 
-void vt_launch_end(const struct vt_launch *launch, int device, uint32_t correlation)
+void vt_launch_start_timing(const struct vt_launch *launch, CUcontext context)
 {
     const struct vt_launch_target *target = &launch->target;
-    if (!target->code || vt_graphs_capture_launch(target->stream))
-        return;
-    bool timed = vt_activity_follow_detail() && !target->is_graph;
-    vt_launch_send(launch, device, timed ? correlation : 0);
+    if (target->code && !target->is_graph && !vt_graphs_capturing())
+        vt_stopwatch_start(context, target->stream);
+}
+
+void vt_launch_end(const struct vt_launch *launch, int device, uint32_t correlation, bool has_lap)
+{
+    const struct vt_launch_target *target = &launch->target;
+    bool timed = has_lap || (vt_activity_timing() && !target->is_graph);
+    if (target->code && !vt_graphs_capture_launch(target->stream))
+        vt_launch_send(launch, device, timed ? correlation : 0);
+    if (has_lap)
+        vt_stopwatch_hand_in(correlation);
 }

@@ -13,8 +13,10 @@ struct vt_launch {
 /* In the entry callback. Returns how closely to watch: a first launch may load code. */
 enum vt_watch vt_launch_begin(struct vt_launch *launch, CUpti_CallbackId id,
                               const CUpti_CallbackData *data, int device);
-/* In the exit callback of a launch that succeeded. */
-void vt_launch_end(const struct vt_launch *launch, int device, uint32_t correlation);
+/* Last of all in the entry callback. */
+void vt_launch_start_timing(const struct vt_launch *launch, CUcontext context);
+/* In the exit callback of a launch that succeeded. `has_lap` is what vt_stopwatch_stop said. */
+void vt_launch_end(const struct vt_launch *launch, int device, uint32_t correlation, bool has_lap);
 
 /* Without a callback: fills in the name, if the current context has run the target before. */
 bool vt_launch_recall(struct vt_launch *launch, int *device);

@@ -13,6 +13,7 @@
 #include "plugin/sources/cupti/frequent.h"
 #include "plugin/sources/cupti/launches.h"
 #include "plugin/sources/cupti/library.h"
+#include "plugin/sources/stopwatch.h"
 
 #define WHAT_IS_LOST "driver allocations and kernels are not recorded"
 
@@ -28,6 +29,8 @@ static void step_aside(const char *why)
     if (!held)
         return;
     vt_frequent_give_up();
+    vt_stopwatch_collect();
+    vt_stopwatch_give_up(why);
     vt_activity_give_up(why);
     vt_cupti.unsubscribe(held);
     vt_layer_end(VT_LAYER_DRIVER, why);
@@ -103,6 +106,7 @@ static void on_callback(void *unused, CUpti_CallbackDomain domain, CUpti_Callbac
         vt_calls_on_context(id, data);
     } else if (domain == CUPTI_CB_DOMAIN_STATE && atomic_exchange(&subscriber, NULL)) {
         vt_frequent_give_up();
+        vt_stopwatch_give_up("CUPTI failed");
         vt_activity_abandon("CUPTI failed");
         vt_layer_fail(VT_LAYER_DRIVER, "CUPTI failed and shut down; from here on, " WHAT_IS_LOST);
     }

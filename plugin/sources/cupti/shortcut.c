@@ -11,7 +11,7 @@
 #include "plugin/sources/cupti/frequent.h"
 #include "plugin/sources/cupti/graphs.h"
 #include "plugin/sources/cupti/launches.h"
-#include "plugin/sources/devices.h"
+#include "plugin/sources/tallies.h"
 
 #define MAX_FRAMES 24
 
@@ -25,6 +25,7 @@ static atomic_bool given_up;
 static __thread struct passage {
     bool active;
     enum vt_route route;
+    struct vt_tally *tally; /* counts the launch; without one, it is sent as an event */
     int device;
     struct vt_launch launch;
 } passage;
@@ -34,29 +35,46 @@ static bool is_quiet(void)
     return !vt_detail_wanted() && !vt_graphs_capturing() && !given_up;
 }
 
-static void begin(struct passage *mine, CUfunction kernel, CUstream stream)
+__attribute__((noinline)) static void begin_slowly(struct passage *mine, CUfunction kernel,
+                                                   CUstream stream)
 {
-    mine->active = true;
     mine->launch.target = (struct vt_launch_target){kernel, stream, false};
     bool paused = vt_frequent_paused();
-    if (paused && is_quiet() && vt_launch_recall(&mine->launch, &mine->device)) {
-        mine->route = VT_ROUTE_COUNTED;
+    if (paused && is_quiet() && vt_launch_recall(&mine->launch, &mine->device))
         return;
-    }
     mine->route = paused ? VT_ROUTE_RESUMED : VT_ROUTE_CALLBACK;
     vt_frequent_resume_and_hold();
 }
 
-static CUresult end(struct passage *mine, CUresult status)
+__attribute__((noinline)) static void end_slowly(struct passage *mine, CUresult status)
 {
-    mine->active = false;
+    const struct vt_launch *launch = &mine->launch;
     if (mine->route != VT_ROUTE_COUNTED) {
         vt_frequent_release();
         if (is_quiet())
             vt_frequent_try_pause();
     } else if (status == CUDA_SUCCESS) {
-        vt_launch_send(&mine->launch, mine->device, 0);
+        vt_launch_send(launch, mine->device, 0);
+        vt_tallies_add(launch->target.code, launch->target.stream, launch->name, mine->device);
     }
+}
+
+static void begin(struct passage *mine, CUfunction kernel, CUstream stream)
+{
+    mine->active = true;
+    mine->route = VT_ROUTE_COUNTED;
+    mine->tally = vt_frequent_paused() && is_quiet() ? vt_tallies_find(kernel, stream) : NULL;
+    if (!mine->tally)
+        begin_slowly(mine, kernel, stream);
+}
+
+static CUresult end(struct passage *mine, CUresult status)
+{
+    mine->active = false;
+    if (!mine->tally)
+        end_slowly(mine, status);
+    else if (status == CUDA_SUCCESS)
+        vt_tally_count(mine->tally);
     return status;
 }
 

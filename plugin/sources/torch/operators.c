@@ -10,6 +10,7 @@
 #include "plugin/sources/caller.h"
 #include "plugin/sources/python/frames.h"
 #include "plugin/sources/python/modules.h"
+#include "plugin/sources/tallies.h"
 #include "plugin/sources/torch/abi.h"
 
 static struct {
@@ -124,6 +125,7 @@ static void after_range(const void *function, void *context)
     send_range(VT_ANNOTATION_END, function, NULL);
     if (function == thread.optimizer) {
         thread.optimizer = NULL;
+        vt_tallies_send();
         send_optimizer(0);
     }
 }

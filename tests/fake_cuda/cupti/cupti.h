@@ -5,7 +5,6 @@
 #include "tests/fake_cuda/driver/control.h"
 
 /* How long every kernel runs. */
-#define FAKE_KERNEL_NS 5000
 
 /* Calls that changed activity state, and requests for a buffer that were refused. */
 extern _Atomic int64_t fake_cupti_callbacks, fake_cupti_activity_changes, fake_cupti_refused_buffers;

@@ -9,6 +9,7 @@
 
 #define FAKE_MAX_DEVICES 8
 #define FAKE_DEVICE_NAME "Fake H100"
+#define FAKE_KERNEL_NS 5000
 #define FAKE_PAGE (2 * VT_MIB)
 
 /* Set with FAKE_CUDA=name=value,... or with fake_set. README.md gives their meanings. */

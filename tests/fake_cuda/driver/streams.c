@@ -1,6 +1,7 @@
 /* Streams, events and synchronisation. Work finishes only when somebody waits for it, which makes
  * the end of a record_stream wait repeatable. */
 #include <stdlib.h>
+#include <time.h>
 
 #include "tests/fake_cuda/driver/driver.h"
 
@@ -9,6 +10,7 @@
 struct CUevent_st {
     CUstream stream;
     int64_t position;
+    int64_t idle_since_ns, recorded_ns; /* the first is 0 if work lay ahead of it */
 };
 
 CUstream stream_resolve(CUstream stream)
@@ -89,7 +91,11 @@ CUresult cuEventDestroy_v2(CUevent hEvent)
 
 static CUresult record(CUevent event, CUstream stream)
 {
-    *event = (struct CUevent_st){stream, stream->launched};
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    int64_t now_ns = now.tv_sec * 1000000000 + now.tv_nsec;
+    bool idle = stream->finished == stream->launched;
+    *event = (struct CUevent_st){stream, stream->launched, idle ? now_ns : 0, now_ns};
     return CUDA_SUCCESS;
 }
 
@@ -111,4 +117,16 @@ CUresult cuEventQuery(CUevent hEvent)
 CUresult cuEventSynchronize(CUevent hEvent)
 {
     return TRACED(cuEventSynchronize, synchronize(hEvent->stream), hEvent);
+}
+
+/* The header renames this to a later version, which drivers before 12.8 lack. */
+#undef cuEventElapsedTime
+CUresult cuEventElapsedTime(float *milliseconds, CUevent start, CUevent end)
+{
+    driver_lock();
+    CUresult result = query(start) != CUDA_SUCCESS ? query(start) : query(end);
+    int64_t waited_ns = start->idle_since_ns ? end->recorded_ns - start->idle_since_ns : 0;
+    *milliseconds = (float)((end->position - start->position) * FAKE_KERNEL_NS + waited_ns) / 1e6F;
+    driver_unlock();
+    return result;
 }

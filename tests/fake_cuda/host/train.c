@@ -154,6 +154,7 @@ int main(int argc, char **argv)
     tensor_from("aten::randn", image_bytes());
     for (int64_t i = 0; i < steps; i++) {
         step();
+        cudaDeviceSynchronize();
         checkpoint("step");
         if (pause_ms)
             usleep(pause_ms * 1000);

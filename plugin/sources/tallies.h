@@ -1,0 +1,25 @@
+/* Counters for the kernels that a PyTorch program launches again and again. Counting a launch costs
+ * far less than sending an event for it. They are sent at the end of each optimizer step, and
+ * twenty times a second. Any thread. */
+#ifndef VT_SOURCES_TALLIES_H
+#define VT_SOURCES_TALLIES_H
+
+#include <cuda.h>
+#include <stdint.h>
+
+struct vt_tally;
+
+void vt_tallies_init(void);
+/* A kernel's handle does not tell the device, so tallies end with the second context. */
+void vt_tallies_note_context(void);
+/* A handle may come to mean another kernel. */
+void vt_tallies_forget(void);
+
+/* These two are for the cuDNN plan that the calling thread is running, if any. */
+struct vt_tally *vt_tallies_find(const void *kernel, CUstream stream); /* or NULL */
+void vt_tallies_add(const void *kernel, CUstream stream, uint64_t name, int device);
+
+void vt_tally_count(struct vt_tally *tally);
+void vt_tallies_send(void);
+
+#endif
