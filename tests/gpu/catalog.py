@@ -45,27 +45,10 @@ LEDGER_VARIANTS = {
     "-expandable": conf("expandable_segments:True"),
     "-eager": {"CUDA_MODULE_LOADING": "EAGER"},
 }
-# The finding that each case must give, and its twin must not.
-FINDINGS = {
-    "benchmark_spike": "benchmark_spike",
-    "varying_shapes": "repeated_benchmark",
-    "local_memory": "local_memory",
-    "fft_plans": "library_growth",
-    "graph_pool": "graph_pool",
-    "idle_streams": "idle_stream_cache",
-    "loader_workers": "idle_context",
-    "fragmentation": "oom_fragmentation",
-    "too_big": "oom_too_big",
-    "metric_leak": "leak",
-    "optimizer_peak": "optimizer_peak",
-    "conv3d_without_cudnn": "conv_fallback",
-    "pending_free": "pending_free",
-    "other_process": "oom_other_process",
-    "full_card": "oom_too_big",
-    "leak_until_failure": "leak",
-    "validation_leak": "leak",
-    "kept_outputs": "leak",
-}
+# Each of these has a healthy twin.
+FAULTY = """benchmark_spike varying_shapes local_memory fft_plans graph_pool idle_streams
+    loader_workers fragmentation too_big metric_leak optimizer_peak conv3d_without_cudnn
+    pending_free other_process full_card leak_until_failure validation_leak kept_outputs""".split()
 MORE_CASES = {"pending_free", "other_process", "full_card", "leak_until_failure"}
 MORE_CASES |= {"validation_leak", "kept_outputs"}
 HEALTHY = ["compiled", "cuda_graph", "lstm", "inference", "worker_thread", "checkpointed"]
@@ -91,7 +74,7 @@ def cases():
     for suffix, env in LEDGER_VARIANTS.items():
         for name, gib in LEDGER_CASES.items():
             yield case(name, suffix, env=env, gib=gib + 2 * ("eager" in suffix))
-    for name in FINDINGS:
+    for name in FAULTY:
         if name not in LEDGER_CASES:
             yield case(name, alone=name in ("other_process", "full_card"))
         yield case(name, "-fixed", "--fixed")
@@ -124,7 +107,10 @@ def training():
                 env={"TORCH_CUDNN_V8_API_DISABLED": "1"})  # fmt: skip
     small = "python train.py --model resnet50 --batch 16"
     yield run("resnet50-minimal", small, "--mode minimal")
-    yield run("resnet50-full", small, "--mode full")
+    yield run("resnet50-alone", small, alone=True)
+    yield run("resnet50-full", small, "--mode full", alone=True)
+    longer = "python train.py --model resnet50 --batch 8 --steps 20"
+    yield run("resnet50-20-steps-full", longer, "--mode full")
     yield run("resnet50-no-cupti", small, "--no-cupti")
     yield run("resnet50-thinned", f"{small} --steps 200", "--max-size 4M")
     variables = {"CUDA_INJECTION64_PATH": "{plugin}", "VRAMTRACE_OUT": "{out}"}

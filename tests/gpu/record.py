@@ -79,6 +79,7 @@ def warm_python(programs, script):
             env={**os.environ, **variables},
             cwd=programs,
             pass_fds=[listener.fileno()],
+            stdout=subprocess.DEVNULL,
             start_new_session=True,
         )
     try:

@@ -45,6 +45,18 @@ def test_kernels_are_still_counted_once_they_are_no_longer_timed(query, report):
     assert len(counts) == 19 and len(set(counts)) == 1
 
 
+def test_kernel_times_of_the_default_mode_agree_with_cuptis(query):
+    sql = "SELECT sum(gpu_ns), count(gpu_ns), sum(launches) FROM kernels WHERE step = 2"
+    [(exact_ns, _, _)] = query("resnet50-full", sql)
+    [(measured_ns, timed, launches)] = query("resnet50-alone", sql)
+    assert timed >= 0.95 * launches
+    assert measured_ns == pytest.approx(exact_ns, abs=10_000 * launches)
+
+
+def test_launches_that_skip_cupti_are_all_counted(report):
+    assert report("resnet50-20-steps")["kernels"] == report("resnet50-20-steps-full")["kernels"]
+
+
 def test_losses_are_bit_identical(recording):
     recorded, plain = (
         (recording(name) / "stdout.txt").read_text()

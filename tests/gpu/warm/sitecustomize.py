@@ -13,6 +13,8 @@ import socket
 import sys
 from pathlib import Path
 
+PR_SET_PDEATHSIG = 1
+
 
 def rewrite_command_line(words):
     fields = Path("/proc/self/stat").read_text().rpartition(")")[2].split()
@@ -43,6 +45,7 @@ def attend(connection):
 
 
 def serve(listener):
+    ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
     for name in os.environ["WARM_IMPORTS"].split():
         importlib.import_module(name)
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
