@@ -29,6 +29,9 @@ static struct vt_error *fit(struct vt_arguments *arguments)
     struct vt_question question;
     VT_CLEANUP(vt_study_deinit) struct vt_study study;
     VT_TRY(vt_question_from_arguments(arguments, &question, &study));
+    if (arguments->program && question.workspace_cap != VT_NULL)
+        return vt_errorf(
+            "--verify cannot put a cap on cuDNN's workspace: leave out one of the two");
     VT_CLEANUP(vt_fit_deinit) struct vt_fit result;
     VT_TRY(vt_fit_init(&result, &study, &question));
     if (!arguments->program) {

@@ -73,7 +73,8 @@ void vt_check_symbols(struct vt_checks *checks)
     if (vt_libdw())
         vt_check_add(checks, "symbols", VT_CHECK_OK, NULL, "libdw gives C and C++ source lines");
     else if (vt_addr2line_works())
-        vt_check_add(checks, "symbols", VT_CHECK_OK, NULL, "addr2line gives C and C++ source lines");
+        vt_check_add(checks, "symbols", VT_CHECK_OK, NULL,
+                     "addr2line gives C and C++ source lines");
     else
         vt_check_add(checks, "symbols", VT_CHECK_SKIPPED,
                      "Python programs lose nothing. For C and C++, install libdw1 or binutils.",

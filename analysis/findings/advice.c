@@ -1,7 +1,5 @@
 #include "analysis/findings/advice.h"
 
-#include <inttypes.h>
-
 #include "analysis/base/shell.h"
 #include "analysis/base/text.h"
 
@@ -172,21 +170,10 @@ bool vt_advise_benchmark_off(struct vt_adviser *adviser, struct vt_advice *advic
     return try_remedy(adviser, &remedy, advice);
 }
 
-bool vt_advise_workspace_cap(struct vt_adviser *adviser, int64_t cap, struct vt_advice *advice)
+bool vt_advise_limit(struct vt_adviser *adviser, int64_t need, struct vt_advice *advice)
 {
-    if (adviser->recording->plans.count <= 1 || !can_replay(adviser))
-        return false;
-    int64_t cap_mib = (cap + VT_MIB - 1) / VT_MIB;
-    VT_AUTO_FREE char *assignment = vt_format("CUDNN_CONV_WSCAP_DBG=%" PRId64, cap_mib);
-    VT_AUTO_FREE char *action = vt_format("Cap cuDNN's workspace with %s (MiB)", assignment);
-    struct remedy remedy = {adviser->recorded, action, assignment, NULL};
-    remedy.conditions.workspace_cap = cap_mib * VT_MIB;
-    return try_remedy(adviser, &remedy, advice);
-}
-
-/* A memory fraction makes the allocator flush its cache before it takes more. */
-static bool try_limit(struct vt_adviser *adviser, int64_t limit, struct vt_advice *advice)
-{
+    /* A fifth more than the need leaves room for gaps, so that few flushes follow. */
+    int64_t limit = need + need / 5;
     const struct vt_device *device = adviser->device;
     /* A fraction that the script sets would override the variable's. */
     if (device->total_bytes <= limit || device->limit_bytes != VT_NULL || !can_replay(adviser))
@@ -204,6 +191,5 @@ static bool try_limit(struct vt_adviser *adviser, int64_t limit, struct vt_advic
 
 bool vt_advise_on_cache(struct vt_adviser *adviser, int64_t need, struct vt_advice *advice)
 {
-    /* A fifth more than the need leaves room for gaps, so that few flushes follow. */
-    return vt_advise_settings(adviser, advice) || try_limit(adviser, need + need / 5, advice);
+    return vt_advise_settings(adviser, advice) || vt_advise_limit(adviser, need, advice);
 }

@@ -27,10 +27,12 @@ const struct vt_conditions *vt_adviser_conditions(struct vt_adviser *adviser);
 
 /* The best of a few values of PYTORCH_CUDA_ALLOC_CONF. */
 bool vt_advise_settings(struct vt_adviser *adviser, struct vt_advice *advice);
-/* These two need cuDNN's events. */
+/* This one needs cuDNN's events. */
 bool vt_advise_benchmark_off(struct vt_adviser *adviser, struct vt_advice *advice);
-bool vt_advise_workspace_cap(struct vt_adviser *adviser, int64_t cap, struct vt_advice *advice);
-/* Such a value, or else a memory fraction a little above the most bytes in use, `need`. */
+/* A memory fraction a little above the most bytes in use, `need`. Under it the allocator flushes
+ * its cache before it takes more, and trial buffers shrink to what is left. */
+bool vt_advise_limit(struct vt_adviser *adviser, int64_t need, struct vt_advice *advice);
+/* A setting, or else such a fraction. */
 bool vt_advise_on_cache(struct vt_adviser *adviser, int64_t need, struct vt_advice *advice);
 
 /* The command that records the program again, after `assignment` ("NAME=value" or NULL).

@@ -13,7 +13,7 @@
 struct vt_request {
     struct vt_block block; /* 0 bytes for none */
     int64_t allocated, reserved;
-    int64_t opened; /* bytes of segments that it opened and that are live at `steady_ns` */
+    int64_t opened;     /* bytes of segments that it opened and that are live at `steady_ns` */
     int64_t for_trials; /* reserved in segments that trial buffers opened and that do not last */
 };
 

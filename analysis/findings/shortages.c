@@ -77,8 +77,8 @@ static struct vt_error *add_driver_calls(struct gathering *gathering)
                 .time_ns = vt_query_time(&query, 0),
                 .bytes = vt_query_request(&query, 1),
                 .outcome = vt_query_flag(&query, 6) ? VT_SHORTAGE_RETRIED : VT_SHORTAGE_HANDLED,
-                .origin = {vt_query_id(&query, 2, recording->sites.count),
-                           vt_query_id(&query, 3, recording->stacks.count)},
+                .origin = {.site_id = vt_query_id(&query, 2, recording->sites.count),
+                           .native_stack_id = vt_query_id(&query, 3, recording->stacks.count)},
             });
     }
     return vt_query_end(&query);

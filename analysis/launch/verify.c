@@ -16,7 +16,7 @@ struct verifier {
     char *const *program;
     const char *settings; /* the user's own, or NULL */
     char *folder;
-    int64_t limit, workspace_cap;
+    int64_t limit;
     int64_t card_bytes; /* VT_NULL until a run tells */
     int launches;
 };
@@ -59,12 +59,7 @@ static struct vt_error *launch_once(struct verifier *verifier, int64_t batch,
         getenv("PYTORCH_ALLOC_CONF") ? vt_format("PYTORCH_ALLOC_CONF=%s", settings) : NULL;
     VT_AUTO_FREE char *folder =
         vt_format("%s/%d-batch-%" PRId64, verifier->folder, ++verifier->launches, batch);
-    VT_AUTO_FREE char *cap =
-        verifier->workspace_cap == VT_NULL
-            ? NULL
-            : vt_format("CUDNN_CONV_WSCAP_DBG=%" PRId64, verifier->workspace_cap / VT_MIB);
-    const char *environment[4] = {variable, twin};
-    environment[twin ? 2 : 1] = cap;
+    const char *environment[] = {variable, twin, NULL};
     struct vt_launch launch = {.program = verifier->program,
                                .folder = folder,
                                .batch = batch,
@@ -161,7 +156,6 @@ struct vt_error *vt_verify_fit(const struct vt_fit *fit, char *const *program,
                                 .settings = user_settings(fit),
                                 .folder = folder,
                                 .limit = vt_conditions_bound(&fit->conditions),
-                                .workspace_cap = fit->conditions.workspace_cap,
                                 .card_bytes = fit->basis.run->card_bytes};
     struct vt_error *error = NULL;
     for (int64_t batch; !error && (batch = vt_verification_next(verification));)

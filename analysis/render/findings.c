@@ -1,4 +1,6 @@
 /* Findings, the times that memory ran out, and what to do. */
+#include <string.h>
+
 #include "analysis/render/sections.h"
 
 #define FAILURES_SHOWN 6
@@ -85,7 +87,9 @@ void vt_section_advice_item(FILE *out, size_t index, const struct vt_advice *adv
     VT_AUTO_FREE char *marker = vt_format("%zu.", index + 1);
     vt_list_item(out, VT_SECTION_INDENT, marker, advice->text);
     if (advice->command) {
-        vt_line(out, VT_DIM, TEXT_INDENT + 1, "Prove it:");
+        /* A command that sets no variable shows nothing new until the user has made the change. */
+        bool plain = strncmp(advice->command, "vramtrace run", strlen("vramtrace run")) == 0;
+        vt_line(out, VT_DIM, TEXT_INDENT + 1, plain ? "After that change, run:" : "Prove it:");
         vt_command_line(out, VT_GOOD, TEXT_INDENT + 1, advice->command);
     }
 }

@@ -141,7 +141,7 @@ static void print_proof(FILE *out, const struct vt_prediction *prediction)
     bool bounded = question->limit != VT_NULL || question->card != VT_NULL ||
                    (question->settings && run->trace->recorded.settings.memory_fraction < 1);
     if (!run->command || prediction->basis.scaling || question->benchmark_off ||
-        (bounded && run->card_bytes == VT_NULL))
+        question->workspace_cap != VT_NULL || (bounded && run->card_bytes == VT_NULL))
         return;
     VT_AUTO_FREE char *assignments = vt_strdup("");
     if (bounded || question->settings) {
@@ -153,9 +153,6 @@ static void print_proof(FILE *out, const struct vt_prediction *prediction)
         VT_AUTO_FREE char *quoted = vt_shell_quote(settings);
         vt_append(&assignments, "PYTORCH_CUDA_ALLOC_CONF=%s ", quoted);
     }
-    if (question->workspace_cap != VT_NULL)
-        vt_append(&assignments, "CUDNN_CONV_WSCAP_DBG=%" PRId64 " ",
-                  question->workspace_cap / VT_MIB);
     if (!*assignments)
         return;
     vt_append(&assignments, "vramtrace run -- %s", run->command);

@@ -150,7 +150,8 @@ static void add_origin(struct vt_holders *holders, struct vt_map *rows,
     add(holders, rows, part);
 }
 
-/* By role, people compare with what their tensors add up to, so what the allocator adds is apart. */
+/* By role, people compare with what their tensors add up to, so what the allocator adds is apart.
+ */
 static int64_t rounding_of(const struct vt_block *block)
 {
     return block->requested == VT_NULL ? 0 : vt_max(block->bytes - block->requested, 0);

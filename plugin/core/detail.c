@@ -3,8 +3,8 @@
 #include "plugin/core/config.h"
 
 #define QUIET_STEPS 2
-#define QUIET_EVENTS 4000           /* at least, so that short programs are timed whole */
-#define QUIET_EVENTS_NO_STEP 30000  /* enough even if no step ends */
+#define QUIET_EVENTS 4000          /* at least, so that short programs are timed whole */
+#define QUIET_EVENTS_NO_STEP 30000 /* enough even if no step ends */
 
 atomic_bool vt_detail_on;
 static atomic_bool something_new;

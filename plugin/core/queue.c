@@ -114,8 +114,8 @@ struct vt_batch vt_queue_take(int64_t timeout_ns)
     vt_signal_wait(&queue.wake, queue.takes + 1, timeout_ns);
     pthread_mutex_lock(&queue.mutex);
     char *full = queue.filling;
-    struct vt_batch batch = {full, queue.used, next_time(vt_ticker_set(&queue.ticker)), queue.dropped,
-                             queue.dropped_memory};
+    struct vt_batch batch = {full, queue.used, next_time(vt_ticker_set(&queue.ticker)),
+                             queue.dropped, queue.dropped_memory};
     queue.filling = queue.draining;
     queue.draining = full;
     queue.used = 0;

@@ -25,6 +25,8 @@ static struct vt_allocation *look_up(const struct vt_allocations *allocations, u
 struct vt_allocation *vt_allocations_find(const struct vt_allocations *allocations,
                                           uint64_t address)
 {
+    if (!allocations->slots.items)
+        return NULL;
     struct vt_allocation *found = look_up(allocations, address, 0);
     for (size_t i = 0; !found && i < allocations->mappings.count; i++) {
         const struct vt_mapping *mapping = &allocations->mappings.items[i];

@@ -80,7 +80,7 @@ void vt_blocks_release_within(struct vt_store *store, uint64_t address, int64_t 
                               int64_t time_ns)
 {
     const struct vt_blocks *blocks = &store->blocks;
-    for (size_t i = blocks->waiters.count; i-- > 0;)
+    for (size_t i = blocks->waiters.count; blocks->slots.items && i-- > 0;)
         if (overlaps(&blocks->slots.items[blocks->waiters.items[i].slot], address, bytes))
             release(store, i, time_ns);
 }

@@ -117,13 +117,14 @@ static void choose_journal(struct vt_file *file, struct vt_database *database)
     file->uses_wal = !is_on_network(vt_config.folder);
     int64_t journal_bytes = vt_min(file->limit / 16, 4 * VT_MIB);
     char sql[256];
-    /* Entering and leaving WAL mode write one page. With a journal file for that, a kill could leave
-     * a file that needs recovery, which a reader without write access cannot do. */
-    snprintf(sql, sizeof sql,
-             "PRAGMA journal_mode = MEMORY; PRAGMA journal_mode = %s; PRAGMA wal_autocheckpoint = %lld;"
-             "PRAGMA journal_size_limit = %lld; BEGIN",
-             file->uses_wal ? "WAL" : "TRUNCATE", (long long)journal_bytes / PAGE_BYTES,
-             2 * (long long)journal_bytes);
+    /* Entering and leaving WAL mode write one page. With a journal file for that, a kill could
+     * leave a file that needs recovery, which a reader without write access cannot do. */
+    snprintf(
+        sql, sizeof sql,
+        "PRAGMA journal_mode = MEMORY; PRAGMA journal_mode = %s; PRAGMA wal_autocheckpoint = %lld;"
+        "PRAGMA journal_size_limit = %lld; BEGIN",
+        file->uses_wal ? "WAL" : "TRUNCATE", (long long)journal_bytes / PAGE_BYTES,
+        2 * (long long)journal_bytes);
     vt_database_script(database, sql, VT_NO_NUMBERS);
     sqlite3_busy_timeout(database->connection, 0);
 }
@@ -165,7 +166,10 @@ void vt_file_close(const struct vt_file *file, struct vt_database *database)
     if (database->connection) {
         sqlite3_busy_timeout(database->connection, file->uses_wal ? READER_PATIENCE_MS : 0);
         sqlite3_exec(database->connection, "ROLLBACK", NULL, NULL, NULL);
-        sqlite3_exec(database->connection, file->uses_wal ? "PRAGMA journal_mode = MEMORY" : "PRAGMA journal_mode = DELETE", NULL, NULL, NULL);
+        sqlite3_exec(database->connection,
+                     file->uses_wal ? "PRAGMA journal_mode = MEMORY"
+                                    : "PRAGMA journal_mode = DELETE",
+                     NULL, NULL, NULL);
     }
     vt_database_close(database);
 }

@@ -6,6 +6,7 @@
 /* What CUPTI adds to each context, from the same program with and without it on an H100. It cannot
  * be measured from inside, since it comes in the same call as the context. */
 #define CUPTI_BYTES (12 * VT_MIB)
+#define MOST_PRIVATE_LOAD (3 * PAGE)
 #define MAX_ACCOUNTS 4096
 
 void vt_ledger_deinit(struct vt_ledger *ledger)
@@ -193,6 +194,29 @@ static void add_local_memory(struct vt_store *store, const struct vt_driver_even
         claim->site);
 }
 
+/* cuFFT loads code through entry points that CUPTI does not announce, and gives it back through
+ * cuModuleUnload. So a few pages that come between two allocations of one library are its code. */
+static void claim_private_load(struct vt_store *store, const struct vt_driver_event *event,
+                               struct vt_claim claim)
+{
+    __typeof__(*store->ledger.devices) *device = &store->ledger.devices[event->device];
+    int64_t bytes = device->unclaimed;
+    const char *owner = claim.owner.name, *previous = device->latest_allocator;
+    device->unclaimed = 0;
+    device->latest_allocator = owner;
+    if (bytes < PAGE || bytes > MOST_PRIVATE_LOAD || !previous || strcmp(owner, previous) != 0 ||
+        strcmp(owner, VT_PROGRAM) == 0 || event->for_allocator)
+        return;
+    uint32_t account = vt_ledger_account(store, "code", owner, claim.owner.file, false);
+    int64_t code = bytes / PAGE * PAGE;
+    add(store, (struct vt_balance){event->device, account, VT_CAUSE_CODE, claim.context, code},
+        claim.site);
+    claim.cause = VT_CAUSE_ROUNDING;
+    if (bytes > code)
+        attribute(store, event->device, &claim, bytes - code);
+    device->unattributed -= bytes;
+}
+
 static void write_sample(struct vt_store *store, const struct vt_driver_event *event)
 {
     static const char *const methods[] = {NULL, "pid", "new_entry", "device_delta", "unknown"};
@@ -230,9 +254,12 @@ void vt_ledger_on_call(struct vt_store *store, const struct vt_driver_event *eve
         if (bytes && waiting->cause != VT_CAUSE_UNKNOWN)
             attribute(store, event->device, waiting, bytes);
         *waiting = (struct vt_claim){0};
-        store->ledger.devices[event->device].ended_context = 0;
-        store->ledger.devices[event->device].unattributed =
-            unexplained(store, event->device, event->process);
+        __typeof__(*store->ledger.devices) *device = &store->ledger.devices[event->device];
+        device->ended_context = 0;
+        device->unclaimed += change_since_reading(store, event);
+        device->unattributed = unexplained(store, event->device, event->process);
+        if (event->action == VT_DRIVER_ALLOC && !event->status)
+            claim_private_load(store, event, claim);
     }
     if (event->method != VT_METHOD_NONE)
         write_sample(store, event);

@@ -59,8 +59,10 @@ static int64_t largest_workspace_that_ran(const struct vt_recording *recording)
 static void advise_on_spike(struct vt_inquiry *inquiry, struct vt_finding *finding)
 {
     struct vt_advice advice;
-    int64_t cap = vt_max(largest_workspace_that_ran(inquiry->recording), VT_MIB);
-    if (vt_advise_workspace_cap(&inquiry->adviser, cap, &advice))
+    const struct vt_scratch *scratch = &inquiry->evidence.scratch;
+    /* The next search may choose hungrier plans. */
+    int64_t need = scratch->trials.peak_without + scratch->trials.peak_without / 4;
+    if (!scratch->inferred && vt_advise_limit(&inquiry->adviser, need, &advice))
         *VT_PUSH(&finding->advice) = advice;
     if (vt_advise_benchmark_off(&inquiry->adviser, &advice))
         *VT_PUSH(&finding->advice) = advice;

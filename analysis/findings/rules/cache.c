@@ -100,8 +100,6 @@ struct vt_error *vt_rule_workspace_cache(struct vt_inquiry *inquiry)
     struct vt_advice advice;
     if (vt_advise_on_cache(&inquiry->adviser, need, &advice))
         *VT_PUSH(&finding->advice) = advice;
-    if (vt_advise_workspace_cap(&inquiry->adviser, largest->block.bytes / 4, &advice))
-        *VT_PUSH(&finding->advice) = advice;
     return NULL;
 }
 

@@ -25,7 +25,8 @@ function commandLine(command) {
       copy.textContent = "Selected"; // the browser keeps its clipboard from this page
     }
   });
-  return el("div", { class: "command" }, el("span", {}, "Prove it"), code, copy);
+  const label = command.startsWith("vramtrace run") ? "Then run" : "Prove it";
+  return el("div", { class: "command" }, el("span", {}, label), code, copy);
 }
 
 function adviceCard(advice, id) {

@@ -118,7 +118,8 @@ static void offer_all(const struct operands *o, int count, const result *results
         bool ran = results[i].status == CUDNN_STATUS_SUCCESS;
         /* One that was too hungry to be tried is a candidate too. */
         if (ran || (results[i].status == CUDNN_STATUS_ALLOC_FAILED && results[i].memory))
-            offer(operation, results[i].algo, (int64_t)results[i].memory, timed && ran ? (int64_t)(results[i].time * 1e6) : VT_NULL);
+            offer(operation, results[i].algo, (int64_t)results[i].memory,
+                  timed && ran ? (int64_t)(results[i].time * 1e6) : VT_NULL);
     }
 }
 

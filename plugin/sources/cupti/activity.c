@@ -55,7 +55,8 @@ static void read_records(uint8_t *buffer, size_t filled)
             unknown++;
     }
     if (unknown)
-        vt_setting("unknown_records", "%lld", (long long)(unknown_records += unknown));
+        vt_setting("unknown_records", "%lld",
+                   (long long)atomic_fetch_add(&unknown_records, unknown) + unknown);
 }
 
 static void take_buffer(CUcontext context, uint32_t stream, uint8_t *buffer, size_t size,

@@ -150,6 +150,15 @@ static bool find_caller(struct vt_object *caller)
     return false;
 }
 
+/* PyTorch launches compiled kernels through a stub of another library, which leaves no frame. */
+static bool redirect_torch_stub(const struct vt_object *caller)
+{
+    struct vt_object library;
+    return vt_starts_with(vt_file_name(caller->path), "libtorch") &&
+           vt_object_named("libtorch_cuda.so", &library) &&
+           vt_patch_pointers(&library, redirections, redirection_count);
+}
+
 /* A launch came by another way. Whether or not that way is closed now, pauses must wait. */
 static void redirect_caller(void)
 {
@@ -157,7 +166,8 @@ static void redirect_caller(void)
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, find_entries);
     struct vt_object caller = {.path = "?"};
-    if (find_caller(&caller) && vt_patch_pointers(&caller, redirections, redirection_count)) 
+    if (find_caller(&caller) && (vt_patch_pointers(&caller, redirections, redirection_count) ||
+                                 redirect_torch_stub(&caller)))
         return;
     if (!atomic_exchange(&given_up, true))
         vt_setting("launch_callbacks", "never paused, because of %s",

@@ -106,7 +106,8 @@ static uint64_t walk(const void *frame)
     int count = 0;
     for (; frame && count < VT_MAX_PYTHON_FRAMES; frame = caller_of(frame)) {
         struct position position = stack->frames[count++] = position_of(frame);
-        key = vt_hash_mix(key + (uintptr_t)position.code, vt_python_place_stamp(position.code, position.offset));
+        key = vt_hash_mix(key + (uintptr_t)position.code,
+                          vt_python_place_stamp(position.code, position.offset));
         if (position.code == calls) {
             stack->module = stack->module ?: local_of(frame, 0);
             stack->outside_modules = count;

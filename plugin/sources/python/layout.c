@@ -35,7 +35,8 @@ static bool copy_if_python(const struct vt_object *object, void *found)
 
 static const struct vt_python_layout *layout_of(const char *version)
 {
-    /* Free-threaded builds, and those that trace references, lay their objects out in other ways. */
+    /* Free-threaded builds, and those that trace references, lay their objects out in other ways.
+     */
     if (!vt_starts_with(version, "3.") || strstr(version, "free-threading") ||
         vt_object_symbol(&vt_python.library, "_Py_MergeZeroLocalRefcount") ||
         vt_object_symbol(&vt_python.library, "PyModule_Create2TraceRefs"))

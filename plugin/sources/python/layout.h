@@ -17,10 +17,10 @@ struct vt_python_layout {
     int through;       /* unless -1, that is a C frame, which holds the frame at this offset */
     int previous, code, instruction, locals; /* in a frame */
     int owner;                               /* in a frame; 0 where every frame is Python's */
-    int bytecode;              /* in a code object; 0 where a frame holds an index, not a pointer */
-    int instruction_unit;      /* bytes for each step of that index */
+    int bytecode;         /* in a code object; 0 where a frame holds an index, not a pointer */
+    int instruction_unit; /* bytes for each step of that index */
     int filename, name, first_line; /* in a code object */
-    int ascii_text, wide_text; /* in a string */
+    int ascii_text, wide_text;      /* in a string */
 };
 
 struct vt_python {
