@@ -29,7 +29,8 @@ def delay_what_follows(db: sqlite3.Connection, after_ns: int, delay_ns: int) -> 
         for column in columns_of(db, table):
             if column.endswith("_ns") and column not in ("started_unix_ns", "gpu_ns", "trial_ns"):
                 db.execute(
-                    f"UPDATE {table} SET {column} = {column} + {delay_ns} WHERE {column} > {after_ns}"
+                    f"UPDATE {table} SET {column} = {column} + ? WHERE {column} > ?",
+                    (delay_ns, after_ns),
                 )
 
 

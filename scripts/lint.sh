@@ -22,11 +22,11 @@ check() {
 }
 
 if [ "${1:-}" = --fix ]; then
-    check '*.[ch]' -- clang-format -i
+    check '*.[ch]' '*.cpp' -- clang-format -i
     check '*.py' -- ruff check --quiet --fix
     check '*.py' -- ruff format --quiet
 fi
-check '*.[ch]' -- clang-format --dry-run --Werror
+check '*.[ch]' '*.cpp' -- clang-format --dry-run --Werror
 check '*.sh' .ci/run -- shellcheck --external-sources
 check '*.py' -- ruff check --quiet
 check '*.py' -- ruff format --check --quiet

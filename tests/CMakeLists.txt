@@ -10,5 +10,9 @@ foreach(source IN LISTS unit_tests)
     add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}")
 endforeach()
 
+# These are linked on the machine with the GPU. Here they are only compiled and linted.
+add_library(vt_gpu_programs OBJECT gpu/families.c ../examples/cudnn/convolution.c)
+target_link_libraries(vt_gpu_programs PRIVATE vt_nvidia_headers)
+
 add_subdirectory(fake_cuda)
 add_subdirectory(fuzz)

@@ -53,8 +53,8 @@ static struct layer make_layer(int batch)
     struct layer layer = {.x = images(batch, CHANNELS), .y = images(batch, FILTERS)};
     CHECK(cudnnCreate(&layer.handle));
     CHECK(cudnnCreateFilterDescriptor(&layer.w));
-    CHECK(cudnnSetFilter4dDescriptor(layer.w, CUDNN_DATA_FLOAT, CUDNN_TENSOR_NCHW, FILTERS, CHANNELS,
-                                     KERNEL, KERNEL));
+    CHECK(cudnnSetFilter4dDescriptor(layer.w, CUDNN_DATA_FLOAT, CUDNN_TENSOR_NCHW, FILTERS,
+                                     CHANNELS, KERNEL, KERNEL));
     CHECK(cudnnCreateConvolutionDescriptor(&layer.convolution));
     CHECK(cudnnSetConvolution2dDescriptor(layer.convolution, 1, 1, 1, 1, 1, 1,
                                           CUDNN_CROSS_CORRELATION, CUDNN_DATA_FLOAT));
@@ -77,9 +77,10 @@ static cudnnConvolutionFwdAlgoPerf_t find_fastest(const struct layer *layer, siz
     CHECK(cudaMalloc(&trial_buffer, *trial_bytes));
     cudnnConvolutionFwdAlgoPerf_t results[CUDNN_CONVOLUTION_FWD_ALGO_COUNT];
     int count = 0;
-    CHECK(cudnnFindConvolutionForwardAlgorithmEx(
-        layer->handle, layer->x, layer->input, layer->w, layer->weights, layer->convolution, layer->y,
-        layer->output, CUDNN_CONVOLUTION_FWD_ALGO_COUNT, &count, results, trial_buffer, *trial_bytes));
+    CHECK(cudnnFindConvolutionForwardAlgorithmEx(layer->handle, layer->x, layer->input, layer->w,
+                                                 layer->weights, layer->convolution, layer->y,
+                                                 layer->output, CUDNN_CONVOLUTION_FWD_ALGO_COUNT,
+                                                 &count, results, trial_buffer, *trial_bytes));
     CHECK(cudaFree(trial_buffer));
     return results[0];
 }
@@ -100,9 +101,9 @@ int main(int argc, char **argv)
     const float one = 1;
     const float zero = 0;
     for (int step = 0; step < STEPS; step++)
-        CHECK(cudnnConvolutionForward(layer.handle, &one, layer.x, layer.input, layer.w, layer.weights,
-                                      layer.convolution, fastest.algo, workspace, fastest.memory, &zero,
-                                      layer.y, layer.output));
+        CHECK(cudnnConvolutionForward(layer.handle, &one, layer.x, layer.input, layer.w,
+                                      layer.weights, layer.convolution, fastest.algo, workspace,
+                                      fastest.memory, &zero, layer.y, layer.output));
     CHECK(cudaDeviceSynchronize());
     printf("{\"batch\": %d, \"algorithm\": %d, \"workspace\": %zu, \"trial_buffer\": %zu, "
            "\"tensors\": %zu}\n",

@@ -8,7 +8,6 @@ from pathlib import Path
 
 import pytest
 
-
 # As much of PyTorch as the doctor's probe uses, on top of the fake allocator.
 FAKE_TORCH = """
 import ctypes, types

@@ -110,7 +110,8 @@ def test_small_gaps_would_not_save_a_forward_pass(
         limit=8 * GiB,
         module=[{"id": 1, "path": "encoder.3", "class": "Linear"}],
         site=[{"id": 1, "module_id": 1}],
-        sql=f"UPDATE block SET role_id = 2; UPDATE allocator_event SET site_id = 1, phase = {phase}",
+        sql=f"""UPDATE block SET role_id = 2;
+            UPDATE allocator_event SET site_id = 1, phase = {phase}""",
     )
     assert only_process(vramtrace, path)["findings"][0]["kind"] == verdict
 

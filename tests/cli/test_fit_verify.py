@@ -108,6 +108,7 @@ def test_thinned_recordings_predict_what_short_ones_do(vramtrace, trainer, fits)
     ("options", "message"),
     [
         (["--verify"], "{batch}"),
+        (["--workspace-cap", "1M", "--verify", "--", "true", "{batch}"], "cannot put a cap"),
         (["--verify", "--", "python", "train.py"], "{batch}"),
         (["--", "python", "train.py", "{batch}"], "add --verify"),
         (["--verify", "--", "no-such-program", "{batch}"], "did not start"),

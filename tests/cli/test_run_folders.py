@@ -10,7 +10,6 @@ from pathlib import Path
 
 import pytest
 
-
 # Stands for the plugin: names its file as the plugin does, and leaves a commit in the -wal.
 WRITER = """
 import os, shutil, sqlite3, sys

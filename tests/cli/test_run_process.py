@@ -12,7 +12,6 @@ from pathlib import Path
 
 import pytest
 
-
 # Counts deliveries through the wakeup pipe, for Python folds quick repeats into one handler call.
 COUNT_SIGNALS = """
 import os, signal, sys, time

@@ -8,7 +8,6 @@ from pathlib import Path
 
 import pytest
 
-
 SMALL_CARD = {"FAKE_CUDA": "memory=2G"}
 TOO_BIG = 4096  # one image of fake_train takes 1 MiB
 

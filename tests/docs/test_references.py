@@ -80,3 +80,10 @@ def test_links_lead_somewhere(repository):
             if not target.exists() or anchor not in ["", *anchors]:
                 broken.append(f"{page.name}: {file}#{anchor}")
     assert broken == []
+
+
+def test_the_tests_that_the_table_of_faults_names_exist(repository):
+    named = set(re.findall(r"`(test_\w+)`", (repository / "docs/faults.md").read_text()))
+    sources = "".join(path.read_text() for path in repository.glob("tests/*/test_*.py"))
+    assert len(named) >= 30
+    assert named - set(re.findall(r"^def (test_\w+)", sources, re.M)) == set()

@@ -82,7 +82,7 @@ def cases():
     yield run("slow_leak", "python more_cases.py slow_leak", "--max-size 2M", gib=4)
     yield run("deterministic", "python more_cases.py deterministic")
     yield Job("tiny_model-plain", ["python", "cases.py", "tiny_model"])
-    yield case("benchmark_spike", "-capped", env={"CUDNN_CONV_WSCAP_DBG": "146"}, gib=5)
+    yield case("benchmark_spike", "-limited", env=conf("per_process_memory_fraction:0.05"), gib=5)
     yield Job("deterministic-plain", ["python", "more_cases.py", "deterministic"])
     yield run(
         "two_ranks", "torchrun --standalone --nproc-per-node 2 more_cases.py two_ranks", gib=5

@@ -31,7 +31,8 @@ static unsigned long long process_bytes(void)
     void *nvml = dlopen("libnvidia-ml.so.1", RTLD_NOW);
     int (*init)(void) = dlsym(nvml, "nvmlInit_v2");
     int (*card_at)(unsigned, void **) = dlsym(nvml, "nvmlDeviceGetHandleByIndex_v2");
-    int (*list)(void *, unsigned *, void *) = dlsym(nvml, "nvmlDeviceGetComputeRunningProcesses_v3");
+    int (*list)(void *, unsigned *, void *) =
+        dlsym(nvml, "nvmlDeviceGetComputeRunningProcesses_v3");
     void *card = NULL;
     unsigned count = 256;
     CHECK(init());
@@ -88,7 +89,8 @@ static void virtual_memory(void)
 {
     const size_t bytes = 128 * MIB;
     CUmemAllocationProp properties = {.type = CU_MEM_ALLOCATION_TYPE_PINNED,
-                                      .requestedHandleTypes = CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR,
+                                      .requestedHandleTypes =
+                                          CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR,
                                       .location.type = CU_MEM_LOCATION_TYPE_DEVICE};
     CUmemGenericAllocationHandle handle = 0;
     CUdeviceptr range = 0;
@@ -98,7 +100,8 @@ static void virtual_memory(void)
     CHECK(cuMemMap(range + bytes, bytes, 0, handle, 0));
     int shared = -1;
     CUmemGenericAllocationHandle imported = 0;
-    CHECK(cuMemExportToShareableHandle(&shared, handle, CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR, 0));
+    CHECK(
+        cuMemExportToShareableHandle(&shared, handle, CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR, 0));
     CHECK(cuMemImportFromShareableHandle(&imported, (void *)(intptr_t)shared,
                                          CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR));
     checkpoint("import", bytes);
@@ -125,9 +128,9 @@ static void graph_nodes(cudaStream_t stream)
 {
     cudaGraph_t graph = NULL;
     CHECK(cudaGraphCreate(&graph, 0));
-    struct cudaMemAllocNodeParams node = {
-        .poolProps = {.allocType = cudaMemAllocationTypePinned, .location.type = cudaMemLocationTypeDevice},
-        .bytesize = 200 * MIB};
+    struct cudaMemAllocNodeParams node = {.poolProps = {.allocType = cudaMemAllocationTypePinned,
+                                                        .location.type = cudaMemLocationTypeDevice},
+                                          .bytesize = 200 * MIB};
     cudaGraphNode_t added = NULL;
     CHECK(cudaGraphAddMemAllocNode(&added, graph, NULL, 0, &node));
     cudaGraphExec_t executable = NULL;

@@ -18,6 +18,7 @@ TOO_LARGE = {"long_run"}
 REPLACEMENTS = [
     (r"/[^\s\"]*/programs\b", "/home/user/workloads"),
     (r"/[^\s\"]*/(?=lib/python3[\d.]*/site-packages|bin/(python|torchrun))", "/home/user/env/"),
+    (r"/[^\s\"]*/torchinductor_\w+", "/home/user/.cache/torchinductor"),
     (r"/[^\s\"]*/(?=libvramtrace\.so)", "/home/user/env/lib/"),
 ]
 TEXTS = {

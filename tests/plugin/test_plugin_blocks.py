@@ -166,7 +166,8 @@ def test_stripped_build_with_read_only_slots_is_hooked(lab):
     job = lab.run(
         f'load "{lab.fakes}/conda/libc10_cuda.so"\n'
         + TORCH
-        + 'a = torch_alloc 1000; torch_alloc 30M; torch_free a; torch_empty_cache; checkpoint "end"',
+        + "a = torch_alloc 1000; torch_alloc 30M; torch_free a; torch_empty_cache\n"
+        + 'checkpoint "end"',
         warnings=None,
     )
     job.check_blocks().check_ledger()

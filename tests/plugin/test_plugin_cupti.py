@@ -3,7 +3,7 @@
 import shutil
 
 import pytest
-from harness import counter, MIB, NVTX, TORCH
+from harness import MIB, NVTX, TORCH, counter
 
 KERNEL_NS = 5000
 FULL = {"VRAMTRACE_MODE": "full"}
@@ -37,7 +37,9 @@ def test_the_default_mode_times_kernels_without_activity_records(lab):
     assert job.db.column(times, "queued") == [KERNEL_NS] * 600
     assert job.db.column(times, "unfinished") == [None]
     assert job.db.value(times, "loads") >= KERNEL_NS
-    starts = job.db.column("SELECT gpu_start_ns FROM kernels WHERE name = 'queued' ORDER BY time_ns")
+    starts = job.db.column(
+        "SELECT gpu_start_ns FROM kernels WHERE name = 'queued' ORDER BY time_ns"
+    )
     assert all(later - earlier >= KERNEL_NS for earlier, later in zip(starts, starts[1:]))
 
 

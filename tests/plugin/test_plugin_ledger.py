@@ -167,6 +167,19 @@ def test_silent_growth_is_not_put_on_the_next_call(lab):
     assert job.db.ledger("end") == {**FIXED, "application": 8 * MIB, "unattributed": 300 * MIB}
 
 
+@pytest.mark.parametrize("pause", ["", "usleep 5000;"])
+def test_a_page_between_two_allocations_of_a_library_is_its_code(lab, pause):
+    cufft = shutil.copy(lab.fakes / "lib" / "libcaller.so", lab.folder / "libcufft.so.12")
+    job = lab.run(
+        f"""{START} from "{cufft}" {{
+            cudaMalloc &p 4M; fake_grow_silently 2M; {pause} cudaMalloc &p 900K
+        }}
+        checkpoint "end" """
+    ).check_ledger()
+    sql = "SELECT owner, basis, bytes FROM ledger WHERE moment = 'mark:end' AND category = 'code'"
+    assert job.db.rows(sql) == [("cuFFT", "derived", 2 * MIB)]
+
+
 def test_virtual_memory_counts_once_until_its_last_reference(lab):
     job = lab.run(
         START

@@ -38,7 +38,8 @@ def test_known_kernels_cause_no_callbacks(lab):
 
 
 def test_counts_fall_in_their_steps(lab):
-    step = f'x = torch_alloc 1M; {KNOWN}; torch_free x; torch_range "Optimizer.step#SGD.step"; torch_end'
+    step = f"""x = torch_alloc 1M; {KNOWN}; torch_free x
+        torch_range "Optimizer.step#SGD.step"; torch_end"""
     job = settled(lab, f"repeat 20 {{; {step}; }}")
     by_step = job.db.column("SELECT sum(launches) FROM kernels GROUP BY step ORDER BY step")
     assert by_step[-19:] == [3] * 19

@@ -3,7 +3,8 @@
 from harness import MIB, NVTX, TORCH
 
 OVERLAPS = """SELECT count(*) FROM (
-    SELECT start_ns, lag(coalesce(end_ns, 1e18)) OVER (PARTITION BY address ORDER BY start_ns) AS free
+    SELECT start_ns,
+        lag(coalesce(end_ns, 1e18)) OVER (PARTITION BY address ORDER BY start_ns) AS free
     FROM {}) WHERE start_ns < free"""
 
 
@@ -89,7 +90,9 @@ def test_profiler_takes_cupti_while_threads_launch(lab):
 def test_exit_while_threads_still_allocate(lab):
     job = lab.run(
         f"""{TORCH} torch_alloc 1K
-        threads 4 {{; repeat -1 {{; a = torch_alloc 1M; torch_launch "k"; torch_free a; usleep 100; }}; }}
+        threads 4 {{
+            repeat -1 {{; a = torch_alloc 1M; torch_launch "k"; torch_free a; usleep 100; }}
+        }}
         usleep 100000; exit 6""",
         status=6,
     )

@@ -27,7 +27,10 @@ def test_each_checkpoint_adds_up(report, recording, case, variant):
     for truth in checkpoints:
         at = report(case + variant, f"mark:{truth['name']}")["at"]
         assert_adds_up(at, truth["process"])
-        assert (at["allocated"] or 0, at["reserved"] or 0) == (truth["allocated"], truth["reserved"])
+        assert (at["allocated"] or 0, at["reserved"] or 0) == (
+            truth["allocated"],
+            truth["reserved"],
+        )
 
 
 def test_a_tiny_model_is_told_from_the_fixed_cost(vramtrace, recording):
@@ -66,7 +69,10 @@ def test_native_stacks_name_the_programs_line(query):
 def test_other_frameworks_add_up(report, recording, name, owner):
     at = report(name, "end")["at"]
     assert_adds_up(at, printed(recording(name))["process"])
-    assert max(at["ledger"], key=lambda row: row["bytes"] * (row["owner"] != "driver"))["owner"] == owner
+    assert (
+        max(at["ledger"], key=lambda row: row["bytes"] * (row["owner"] != "driver"))["owner"]
+        == owner
+    )
     assert at["allocated"] is None
 
 

@@ -42,10 +42,14 @@ def test_the_spike_names_its_convolution_and_plan(report, query):
     assert shape in finding["text"] and engine in finding["text"]
 
 
-def test_the_advised_cap_does_what_the_replay_says(vramtrace, recording):
-    predicted = vramtrace.json("whatif", recording("benchmark_spike"), "--workspace-cap", "146M")
-    truth = printed(recording("benchmark_spike-capped"))
-    assert predicted["peak_reserved"] == pytest.approx(truth["peak_reserved"], rel=0.05)
+def test_a_memory_fraction_bounds_the_spike_as_the_replay_says(vramtrace, recording, report):
+    setting = ["--alloc-conf", "per_process_memory_fraction:0.05"]
+    predicted = vramtrace.json("whatif", recording("benchmark_spike"), *setting)
+    truth = printed(recording("benchmark_spike-limited"))
+    assert not predicted["out_of_memory"] and not truth["out_of_memory"]
+    assert predicted["peak_reserved"] == pytest.approx(truth["peak_reserved"], rel=0.1)
+    findings = report("benchmark_spike-limited")["findings"]
+    assert not [f for f in findings if f["kind"].startswith("oom") and f["severity"] == "warning"]
 
 
 def test_an_lstms_scratch_is_labelled(query):

@@ -7,7 +7,8 @@
 /* How long every kernel runs. */
 
 /* Calls that changed activity state, and requests for a buffer that were refused. */
-extern _Atomic int64_t fake_cupti_callbacks, fake_cupti_activity_changes, fake_cupti_refused_buffers;
+extern _Atomic int64_t fake_cupti_callbacks, fake_cupti_activity_changes,
+    fake_cupti_refused_buffers;
 
 /* CUPTI meets a fatal error: it tells the subscriber and finalises itself. */
 void fake_cupti_break(void);
