@@ -3,11 +3,7 @@
 #include <string.h>
 
 #include "common/size.h"
-
-static bool starts_with(const char *text, const char *prefix)
-{
-    return strncmp(text, prefix, strlen(prefix)) == 0;
-}
+#include "common/strings.h"
 
 /* The rest of the path after `folder`, which must be a whole run of path components. */
 static const char *below(const char *file, const char *folder)
@@ -58,19 +54,20 @@ static bool is_torch_source(const char *file)
     for (size_t i = 0; i < VT_COUNT(folders); i++)
         if (below(file, folders[i]))
             return true;
-    return starts_with(file, "torch/");
+    return vt_starts_with(file, "torch/");
 }
 
 enum vt_frame_rank vt_frame_rank(const char *file)
 {
-    if (!file || !*file || starts_with(file, "<frozen") || starts_with(file, "<eval_with_key>") ||
-        below(file, "torchinductor_") || is_torch_source(file))
+    if (!file || !*file || vt_starts_with(file, "<frozen") ||
+        vt_starts_with(file, "<eval_with_key>") || below(file, "torchinductor_") ||
+        is_torch_source(file))
         return VT_FRAME_RUNTIME;
     const char *package = below(file, "site-packages/");
     if (!package)
         package = below(file, "dist-packages/");
     if (package)
-        return starts_with(package, "torch/") ? VT_FRAME_RUNTIME : VT_FRAME_PACKAGE;
+        return vt_starts_with(package, "torch/") ? VT_FRAME_RUNTIME : VT_FRAME_PACKAGE;
     return below(file, "lib/python3") || below(file, "lib64/python3") ? VT_FRAME_RUNTIME
                                                                       : VT_FRAME_USER;
 }
@@ -80,7 +77,7 @@ bool vt_op_makes_input(const char *op)
     static const char *const makers[] = {
         "to",    "_to_copy", "tensor", "as_tensor", "randn",  "rand",   "randint", "randperm",
         "empty", "zeros",    "ones",   "full",      "arange", "normal", "stack",   "index"};
-    if (!op || !starts_with(op, "aten::"))
+    if (!op || !vt_starts_with(op, "aten::"))
         return false;
     for (size_t i = 0; i < VT_COUNT(makers); i++)
         if (strcmp(op + strlen("aten::"), makers[i]) == 0)

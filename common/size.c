@@ -15,8 +15,12 @@ static const char *read_number(const char *text, long double *number)
 {
     bool any = false;
     *number = 0;
-    for (; isdigit((unsigned char)*text); text++, any = true)
+    for (; isdigit((unsigned char)*text); text++, any = true) {
         *number = *number * 10 + (*text - '0');
+        /* Thousands, as reports print them. "7,5" is not taken for anything. */
+        if (text[1] == ',' && strspn(text + 2, "0123456789") == 3)
+            text++;
+    }
     if (*text == '.') {
         long double divisor = 1;
         for (text++; isdigit((unsigned char)*text); text++, any = true) {

@@ -2,6 +2,7 @@
  * Hooks are never removed and their state is never freed: once recording stops they pass through.
  */
 #include <errno.h>
+#include <pthread.h>
 #include <stdlib.h>
 
 #include "plugin/core/clock.h"
@@ -13,8 +14,8 @@
 #include "plugin/core/warn.h"
 #include "plugin/core/writer.h"
 #include "plugin/hooks/objects.h"
+#include "plugin/sources.h"
 #include "plugin/sources/nvtx.h"
-#include "plugin/sources/sources.h"
 #include "plugin/store/consumer.h"
 
 #define EXPORT __attribute__((visibility("default")))

@@ -54,7 +54,7 @@ CREATE TABLE device ( -- One GPU that the process used, with totals that thinnin
     peak_reserved_ns  INTEGER, -- when that was first reached
     peak_driver       INTEGER, -- most charged bytes in live driver allocations
     peak_process      INTEGER, -- highest process figure, as in nvidia-smi
-    peak_process_ns   INTEGER  -- when the process figure last stood at its highest while memory was being taken
+    peak_process_ns   INTEGER  -- of the times at which it stood there, the one with most in use
 );
 
 CREATE TABLE name ( -- Interned kernel, operator and NVTX names.

@@ -1,5 +1,6 @@
 #include "plugin/core/clock.h"
 
+#include <stdbool.h>
 #include <time.h>
 
 #define UNINTERRUPTED_TICKS 20000
@@ -42,37 +43,4 @@ int64_t vt_ticker_set(struct vt_ticker *ticker)
     bool steady = pace < ticker->ns_per_tick * 1.002 && pace > ticker->ns_per_tick * 0.998;
     *ticker = (struct vt_ticker){ticks, steady ? (uint64_t)(TICKER_RANGE / pace) : 0, now, pace};
     return now;
-}
-
-void vt_signal_init(struct vt_signal *signal)
-{
-    pthread_condattr_t attributes;
-    pthread_condattr_init(&attributes);
-    pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
-    pthread_cond_init(&signal->raised, &attributes);
-    pthread_condattr_destroy(&attributes);
-    pthread_mutex_init(&signal->mutex, NULL);
-    signal->level = 0;
-}
-
-void vt_signal_raise(struct vt_signal *signal, int64_t level)
-{
-    pthread_mutex_lock(&signal->mutex);
-    if (level > signal->level)
-        signal->level = level;
-    pthread_cond_broadcast(&signal->raised);
-    pthread_mutex_unlock(&signal->mutex);
-}
-
-bool vt_signal_wait(struct vt_signal *signal, int64_t level, int64_t timeout_ns)
-{
-    int64_t end = read_clock(CLOCK_MONOTONIC) + timeout_ns;
-    struct timespec deadline = {end / VT_SECOND, end % VT_SECOND};
-    pthread_mutex_lock(&signal->mutex);
-    while (signal->level < level &&
-           pthread_cond_timedwait(&signal->raised, &signal->mutex, &deadline) == 0)
-        continue;
-    bool reached = signal->level >= level;
-    pthread_mutex_unlock(&signal->mutex);
-    return reached;
 }

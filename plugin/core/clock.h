@@ -1,9 +1,7 @@
-/* The recording's clock, and waiting with a deadline. Any thread. */
+/* The recording's clock. Any thread. */
 #ifndef VT_CORE_CLOCK_H
 #define VT_CORE_CLOCK_H
 
-#include <pthread.h>
-#include <stdbool.h>
 #include <stdint.h>
 
 #define VT_MICROSECOND INT64_C(1000)
@@ -34,17 +32,5 @@ static inline int64_t vt_ticker_read(const struct vt_ticker *ticker)
         return vt_clock_now();
     return ticker->time_ns + (int64_t)((double)(int64_t)ticks * ticker->ns_per_tick);
 }
-
-/* A count that only rises, which threads can wait on. */
-struct vt_signal {
-    pthread_mutex_t mutex;
-    pthread_cond_t raised;
-    int64_t level;
-};
-
-void vt_signal_init(struct vt_signal *signal);
-void vt_signal_raise(struct vt_signal *signal, int64_t level);
-/* False if the level was not reached in time. */
-bool vt_signal_wait(struct vt_signal *signal, int64_t level, int64_t timeout_ns);
 
 #endif

@@ -5,6 +5,7 @@
 
 #include "plugin/core/clock.h"
 #include "plugin/core/thread.h"
+#include "plugin/core/waiting.h"
 
 #define CACHE_LINE 64
 #define LOOK_AHEAD 512

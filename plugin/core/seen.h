@@ -11,9 +11,4 @@ bool vt_seen(uint64_t key);
 void vt_seen_add(uint64_t key);
 void vt_seen_clear(void);
 
-/* The key of a name, which is sent first if it is new. 0 for NULL. */
-uint64_t vt_name_key(const char *text);
-/* The same for a name that the program chose, of which there may be any number. */
-uint64_t vt_annotation_name_key(const char *text);
-
 #endif

@@ -2,6 +2,7 @@
 
 #include "plugin/core/clock.h"
 #include "plugin/core/thread.h"
+#include "plugin/core/waiting.h"
 
 #define DRAIN_INTERVAL (10 * VT_MILLISECOND)
 #define COMMIT_INTERVAL (400 * VT_MILLISECOND)

@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "common/strings.h"
+
 static pthread_mutex_t walk_mutex = PTHREAD_MUTEX_INITIALIZER;
 static __thread int walk_depth; /* visitors may walk too */
 
@@ -17,17 +19,6 @@ void vt_objects_unlock(void)
 {
     if (--walk_depth == 0)
         pthread_mutex_unlock(&walk_mutex);
-}
-
-const char *vt_file_name(const char *path)
-{
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
-}
-
-bool vt_starts_with(const char *text, const char *prefix)
-{
-    return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
 static int iterate(int (*callback)(struct dl_phdr_info *, size_t, void *), void *context)

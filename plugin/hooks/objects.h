@@ -27,9 +27,6 @@ bool vt_object_at(uintptr_t address, struct vt_object *object);
 void vt_objects_lock(void);
 void vt_objects_unlock(void);
 
-const char *vt_file_name(const char *path);
-bool vt_starts_with(const char *text, const char *prefix);
-
 static inline bool vt_object_holds(const struct vt_object *object, uintptr_t address)
 {
     return address >= object->start && address < object->end;

@@ -6,6 +6,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "common/strings.h"
+
 #define MAX_SCANNED ((size_t)16 << 20)
 
 /* Asks the kernel, because the loader may not have sealed a half-loaded object yet. */

@@ -1,5 +1,5 @@
 /* Redirects calls by rewriting pointers: GOT slots, exported symbols and vtables. No machine code
- * is changed. One thread at a time may patch; any thread may be running the patched code. */
+ * is changed. One thread at a time may hook by name; any thread may be running the patched code. */
 #ifndef VT_HOOKS_PATCH_H
 #define VT_HOOKS_PATCH_H
 

@@ -6,6 +6,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "common/strings.h"
+
 #define MAX_SLOTS 96
 
 const char *vt_vtable_class(void *const *vtable)

@@ -1,13 +1,15 @@
 #include "plugin/sources/caller.h"
 
 #include "plugin/sources/python/frames.h"
-#include "plugin/sources/torch/operators.h"
 
 __thread struct vt_caller vt_caller;
+void (*_Atomic vt_caller_describe_operator)(struct vt_origin *origin);
 
 struct vt_origin vt_caller_origin(void)
 {
     struct vt_origin origin = {.stack = vt_python_stack(), .sequence = -1};
-    vt_operators_describe(&origin);
+    void (*describe)(struct vt_origin *) = vt_caller_describe_operator;
+    if (describe)
+        describe(&origin);
     return origin;
 }

@@ -24,6 +24,9 @@ struct vt_caller {
 
 extern __thread struct vt_caller vt_caller;
 
+/* Set by the source that knows the framework's operators. */
+extern void (*_Atomic vt_caller_describe_operator)(struct vt_origin *origin);
+
 /* The calling thread's place in the program. Takes no lock but the queue's. */
 struct vt_origin vt_caller_origin(void);
 

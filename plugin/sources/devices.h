@@ -37,6 +37,12 @@ int vt_devices_init(void);
 CUstreamCaptureMode vt_driver_relax_capture(void);
 void vt_driver_restore_capture(CUstreamCaptureMode mode);
 
+/* A stream as events name it: the default one has two handles. */
+static inline uint64_t vt_stream_key(CUstream stream)
+{
+    return stream == CU_STREAM_LEGACY ? 0 : (uintptr_t)stream;
+}
+
 /* Records the device if it is new. Best called before its first context is made, since the card's
  * other users are told apart by having been there first. False for an ordinal out of range. */
 bool vt_device_meet(int device);

@@ -1,6 +1,7 @@
 #include "plugin/sources/gauge.h"
 
 #include <execinfo.h>
+#include <pthread.h>
 
 #include "plugin/core/clock.h"
 #include "plugin/core/queue.h"
@@ -21,6 +22,7 @@ struct dial {
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static struct dial dials[VT_MAX_DEVICES];
 static atomic_int calls_in_flight;
+static atomic_bool callbacks_ended;
 static int64_t pool_stacks_paid_ns;
 
 void vt_gauge_init(void)
@@ -31,6 +33,16 @@ void vt_gauge_init(void)
     /* The first backtrace loads a library, which a callback must not do. */
     void *frame = NULL;
     backtrace(&frame, 1);
+}
+
+void vt_gauge_callbacks_ended(void)
+{
+    callbacks_ended = true;
+}
+
+static bool has_calls_in_flight(void)
+{
+    return calls_in_flight && !callbacks_ended;
 }
 
 static struct dial *dial_of(int device)
@@ -67,13 +79,13 @@ static bool read_figure(struct dial *dial, struct vt_driver_event *event)
 static void refresh(int device)
 {
     struct dial *dial = dial_of(device);
-    if (!dial || atomic_load(&calls_in_flight) || vt_clock_now() - dial->read_ns < FRESH)
+    if (!dial || has_calls_in_flight() || vt_clock_now() - dial->read_ns < FRESH)
         return;
     struct vt_driver_event event = {.head.type = VT_EV_DRIVER, .device = device};
     int64_t before = dial->bytes;
     if (!read_figure(dial, &event))
         return;
-    if (atomic_load(&calls_in_flight))
+    if (has_calls_in_flight())
         dial->bytes = before;
     else
         VT_EMIT(&event);
@@ -160,6 +172,6 @@ int64_t vt_gauge_read_card(int device)
 
 void vt_gauge_read_cards(void)
 {
-    for (int device = 0; device < VT_MAX_DEVICES && !atomic_load(&calls_in_flight); device++)
+    for (int device = 0; device < VT_MAX_DEVICES && !has_calls_in_flight(); device++)
         vt_gauge_read_card(device);
 }

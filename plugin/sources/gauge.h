@@ -21,6 +21,9 @@ void vt_gauge_leave(void);
  * it says nothing. */
 void vt_gauge_report(struct vt_driver_event *event, bool read);
 
+/* Calls that are under way will never be seen to end. */
+void vt_gauge_callbacks_ended(void);
+
 /* Reads every device's figure, unless it is fresh. */
 void vt_gauge_sample(void);
 /* Reads the figure now, after a change that no callback announced. */

@@ -5,9 +5,10 @@
 #include <nvtx3/nvToolsExt.h>
 
 #include "common/map.h"
+#include "common/strings.h"
 #include "plugin/core/layers.h"
+#include "plugin/core/name_keys.h"
 #include "plugin/core/queue.h"
-#include "plugin/core/seen.h"
 #include "plugin/core/thread.h"
 #include "plugin/core/utf8.h"
 #include "plugin/hooks/objects.h"

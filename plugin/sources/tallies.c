@@ -6,6 +6,7 @@
 #include "plugin/core/layers.h"
 #include "plugin/core/queue.h"
 #include "plugin/sources/caller.h"
+#include "plugin/sources/devices.h"
 
 #define SLOTS 8192
 #define PROBES 4
@@ -84,11 +85,13 @@ static void send(struct vt_tally *tally)
                                     .device = tally->device,
                                     .count = atomic_exchange(&tally->count, 0),
                                     .tallied = true};
-    VT_EMIT(&event);
+    if (!VT_EMIT(&event))
+        tally->count += event.count;
 }
 
 void vt_tallies_add(const void *kernel, CUstream stream, uint64_t name, int device)
 {
+    unsigned now = epoch; /* before `contexts`, which rises first */
     /* Without blocks, steps are found from the order of launches. */
     if (contexts != 1 || !vt_layer_active(VT_LAYER_BLOCKS) || pthread_mutex_trylock(&mutex) != 0)
         return;
@@ -100,9 +103,9 @@ void vt_tallies_add(const void *kernel, CUstream stream, uint64_t name, int devi
         send(tally);
         tally->name = name;
         tally->device = device;
-        tally->stream = stream == CU_STREAM_LEGACY ? 0 : (uintptr_t)stream;
+        tally->stream = vt_stream_key(stream);
         tally->plan = vt_caller.plan;
-        tally->epoch = epoch;
+        tally->epoch = now;
         tally->key = key;
     }
     pthread_mutex_unlock(&mutex);

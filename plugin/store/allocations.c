@@ -50,6 +50,8 @@ static void end(struct vt_store *store, struct vt_allocation *allocation, bool b
              store->now, vt_or_null(by_context), allocation->start_ns);
     if (allocation->charged)
         store->totals[allocation->device].driver -= allocation->charged;
+    if (allocation->kind == VT_MEMORY_POOL && allocation->device >= 0)
+        store->totals[allocation->device].pooled -= allocation->bytes;
     if (allocation->charged && !allocation->handle) {
         if (by_context && !allocation->account)
             vt_blocks_destroy_within(store, allocation->address, allocation->bytes);
@@ -155,6 +157,7 @@ static void allocate(struct vt_store *store, const struct vt_driver_event *event
             vt_max(store->allocations.search_bytes, allocation.charged);
     if (totals) {
         totals->driver += allocation.charged;
+        totals->pooled += event->kind == VT_MEMORY_POOL ? event->bytes : 0;
         vt_peak_raise(&totals->peak_driver, totals->driver, store->now);
     }
 }

@@ -178,7 +178,9 @@ static void add_local_memory(struct vt_store *store, const struct vt_driver_even
     int64_t bytes = event->local_bytes;
     if (measured) {
         int64_t moved = change_since_reading(store, event);
-        bytes = llabs(moved - bytes) < PAGE ? moved : vt_min(bytes, vt_max(moved, 0));
+        int64_t most =
+            bytes < 0 ? vt_max(bytes, vt_min(moved, 0)) : vt_min(bytes, vt_max(moved, 0));
+        bytes = llabs(moved - bytes) < PAGE ? moved : most;
     }
     if (bytes < 0)
         subtract(store, event->device,
@@ -228,8 +230,13 @@ static void write_sample(struct vt_store *store, const struct vt_driver_event *e
             "INSERT INTO process_sample (method, time_ns, device, bytes) VALUES (?, ?, ?, ?)",
             VT_TEXTS(methods[event->method]),
             VT_NUMBERS(store->now, event->device, event->process));
+    if (totals->process_ns <= store->steps.busy_ns)
+        totals->process_when_busy = totals->process;
+    totals->process_ns = store->now;
     totals->process = event->process;
     *method = event->method;
+    if (event->process > totals->peak_process.bytes)
+        totals->used_at_peak = 0;
     vt_peak_raise(&totals->peak_process, event->process, store->now);
 }
 
@@ -263,8 +270,11 @@ void vt_ledger_on_call(struct vt_store *store, const struct vt_driver_event *eve
     }
     if (event->method != VT_METHOD_NONE)
         write_sample(store, event);
-    /* Among the moments at the peak, the latest at which memory was taken has the most in use. */
+    /* A pool's figure stays at its peak for long, so the moment with the most in use is chosen. */
+    int64_t used = totals->driver + totals->pooled;
     if (event->action == VT_DRIVER_ALLOC && !event->status && totals->process > 0 &&
-        totals->process == totals->peak_process.bytes)
+        totals->process == totals->peak_process.bytes && used >= totals->used_at_peak) {
         totals->peak_process.time_ns = store->now;
+        totals->used_at_peak = used;
+    }
 }

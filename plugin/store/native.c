@@ -1,5 +1,6 @@
 #include "plugin/store/native.h"
 
+#include "common/strings.h"
 #include "plugin/hooks/objects.h"
 #include "plugin/store/store.h"
 

@@ -37,7 +37,8 @@ static void write_step(struct vt_store *store)
                  vt_totals_if(store, VT_LAYER_BLOCKS, totals->step.peak_allocated),
                  vt_totals_if(store, VT_LAYER_BLOCKS, totals->step.peak_reserved),
                  vt_totals_if(store, VT_LAYER_BLOCKS, totals->allocated),
-                 vt_totals_if(store, VT_LAYER_BLOCKS, totals->reserved), totals->process);
+                 vt_totals_if(store, VT_LAYER_BLOCKS, totals->reserved),
+                 totals->process_ns > steps->busy_ns ? totals->process_when_busy : totals->process);
         totals->step.allocations = 0;
         totals->step.peak_allocated = totals->allocated;
         totals->step.peak_reserved = totals->reserved;

@@ -43,6 +43,13 @@ def test_the_default_mode_times_kernels_without_activity_records(lab):
     assert all(later - earlier >= KERNEL_NS for earlier, later in zip(starts, starts[1:]))
 
 
+def test_blocking_launches_are_left_untimed_with_the_reason(lab):
+    scenario = 'cudaSetDevice 0; launch "k" 0 0 0; cuCtxSynchronize'
+    db = lab.run(scenario, env={"CUDA_LAUNCH_BLOCKING": 1}).db
+    assert db.rows("SELECT launches, gpu_ns FROM kernels") == [(1, None)]
+    assert "CUDA_LAUNCH_BLOCKING" in db.spans("kernel_times")[0][2]
+
+
 def test_process_that_never_touches_a_device_leaves_no_file(lab):
     assert lab.run(NVTX + 'nvtx_mark "alone"; cuInit 0').files == []
 

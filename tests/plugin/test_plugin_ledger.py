@@ -295,3 +295,13 @@ def test_other_process_whose_pid_equals_ours_is_not_taken_for_us(lab):
     fake = {"other_compute": "5G", "nvml_pid_offset": 1, "nvml_pid_clash": 1}
     db = lab.run(START + 'checkpoint "end"', fake=fake).check_ledger().db
     assert db.column("SELECT DISTINCT bytes FROM card_process") == [5 * GIB]
+
+
+def test_a_pools_peak_is_where_most_was_in_use(lab, vramtrace):
+    job = lab.run(
+        START
+        + """cuMemAllocAsync &a 40M 0; cuMemAllocAsync &b 20M 0
+        cuMemFreeAsync a 0; cuMemAllocAsync &c 1M 0"""
+    )
+    rows = vramtrace.json("top", job.folder, "--by", "line")["rows"]
+    assert sum(row["bytes"] for row in rows) == 60 * MIB

@@ -146,3 +146,9 @@ def test_thinning_of_a_program_without_a_framework(lab):
 def test_disk_use_stays_under_100_bytes_for_each_allocation(lab):
     job = lab.train("--batch", 8, "--steps", 3000)
     assert job.db.path.stat().st_size <= 100 * job.truth()["allocations"]
+
+
+def test_a_steps_figure_leaves_out_the_next_steps_first_segment(lab):
+    db = lab.run(TORCH + "repeat 6 {; torch_alloc 100M; }").db
+    assert len(set(db.column("SELECT process - reserved FROM steps"))) == 1
+    assert db.value("SELECT count(*) FROM steps") == 6

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "common/strings.h"
 #include "plugin/sources/cudnn/hooks.h"
 #include "plugin/sources/cudnn/problem.h"
 

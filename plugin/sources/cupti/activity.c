@@ -6,12 +6,12 @@
 #include "plugin/core/config.h"
 #include "plugin/core/layers.h"
 #include "plugin/core/queue.h"
+#include "plugin/core/waiting.h"
 #include "plugin/sources/cupti/graphs.h"
 #include "plugin/sources/cupti/session.h"
 #include "plugin/sources/devices.h"
 
 #define BUFFER_BYTES (256 * VT_KIB)
-#define GIVE_UP_DEADLINE_S 2
 
 /* Callbacks only ever try this lock, so CUPTI may be called while it is held. */
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
@@ -123,10 +123,7 @@ void vt_activity_flush(bool forced)
 
 void vt_activity_give_up(const char *why)
 {
-    struct timespec deadline;
-    clock_gettime(CLOCK_REALTIME, &deadline);
-    deadline.tv_sec += GIVE_UP_DEADLINE_S;
-    bool locked = pthread_mutex_timedlock(&mutex, &deadline) == 0;
+    bool locked = vt_lock_in_time(&mutex);
     if (atomic_load(&ours)) {
         if (locked)
             flush(true);

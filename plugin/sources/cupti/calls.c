@@ -12,9 +12,9 @@
 #include "plugin/sources/cupti/parameters.h"
 #include "plugin/sources/cupti/session.h"
 #include "plugin/sources/cupti/shortcut.h"
+#include "plugin/sources/cupti/stopwatch.h"
 #include "plugin/sources/devices.h"
 #include "plugin/sources/gauge.h"
-#include "plugin/sources/stopwatch.h"
 #include "plugin/sources/tallies.h"
 #include "plugin/sources/torch/allocator.h"
 
@@ -35,6 +35,7 @@ static __thread struct {
     CUpti_CallbackId id; /* 0 between calls */
     enum vt_watch watch; /* for this one call */
     int device;
+    bool holds; /* the frequent callbacks */
     int64_t began_ns, local_bytes;
     CUcontext made; /* a context that the call created */
     struct vt_launch launch;
@@ -140,8 +141,9 @@ static void send_release(CUpti_CallbackId id, const CUpti_CallbackData *data)
 
 static void enter(CUpti_CallbackId id, const CUpti_CallbackData *data)
 {
-    enum vt_route route = vt_shortcut_serves(id) ? vt_shortcut_on_callback() : VT_ROUTE_CALLBACK;
-    if (route == VT_ROUTE_COUNTED || (is_frequent[id] && !vt_frequent_hold()))
+    enum vt_route route = vt_shortcut_serves(id) ? vt_shortcut_on_callback() : VT_ROUTE_OTHER;
+    call.holds = is_frequent[id] && route == VT_ROUTE_OTHER;
+    if (route == VT_ROUTE_COUNTED || (call.holds && !vt_frequent_hold()))
         return;
     /* New code may belong to a library whose launches do not take the shortcut yet. */
     if (loads_code[id])
@@ -207,7 +209,7 @@ static void leave(CUpti_CallbackId id, const CUpti_CallbackData *data)
         report(id, data, status);
     if (kinds[id].watch == VT_WATCH_LAUNCH && status == CUDA_SUCCESS)
         vt_launch_end(&call.launch, call.device, data->correlationId, has_lap);
-    if (is_frequent[id])
+    if (call.holds)
         vt_frequent_release();
     call.id = 0;
 }
@@ -229,6 +231,10 @@ void vt_calls_on_driver(CUpti_CallbackId id, const CUpti_CallbackData *data)
 
 void vt_calls_on_context(CUpti_CallbackId id, const CUpti_ResourceData *data)
 {
+    if (id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING) {
+        vt_stopwatch_end_context(data->context);
+        vt_launches_forget_handles();
+    }
     int device = device_of_context(data->context);
     if (!vt_device_meet(device))
         return;
@@ -236,8 +242,7 @@ void vt_calls_on_context(CUpti_CallbackId id, const CUpti_ResourceData *data)
     struct vt_driver_event event = new_event(data->context);
     if (id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING) {
         vt_activity_flush(true);
-        vt_stopwatch_end_context(data->context);
-        vt_launches_forget_handles();
+
         event.action = VT_DRIVER_CONTEXT_DESTROY;
         VT_EMIT(&event);
         return;

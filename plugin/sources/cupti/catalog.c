@@ -1,6 +1,6 @@
 #include "plugin/sources/cupti/catalog.h"
 
-#include "plugin/hooks/objects.h"
+#include "common/strings.h"
 
 /* The first matching prefix counts. */
 static const struct {

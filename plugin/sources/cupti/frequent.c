@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
+#include "plugin/core/waiting.h"
 #include "plugin/sources/cupti/session.h"
 
 #define MAX_IDS 128
@@ -18,8 +19,9 @@ static atomic_int holders, tries;
 
 static void enable_all(bool on)
 {
-    for (size_t i = 0; subscription && i < id_count; i++)
-        vt_cupti.enable_callback(on, subscription, CUPTI_CB_DOMAIN_DRIVER_API, ids[i]);
+    CUpti_SubscriberHandle subscriber;
+    for (size_t i = 0; i < id_count && (subscriber = subscription); i++)
+        vt_cupti.enable_callback(on, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, ids[i]);
 }
 
 static void resume(void)
@@ -48,7 +50,10 @@ void vt_frequent_add(CUpti_CallbackId id)
 void vt_frequent_give_up(void)
 {
     subscription = NULL;
+    bool locked = vt_lock_in_time(&mutex);
     paused = false;
+    if (locked)
+        pthread_mutex_unlock(&mutex);
 }
 
 /* A holder counts itself and then reads `paused`; a pause sets that and then reads the count. So at
@@ -87,7 +92,7 @@ void vt_frequent_try_pause(void)
         return;
     if (subscription && !paused) {
         paused = true;
-        if (holders)
+        if (holders || tries < TRIES_BEFORE_PAUSE)
             paused = false;
         else
             enable_all(false);

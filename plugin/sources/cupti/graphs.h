@@ -1,5 +1,5 @@
 /* CUDA graphs: which streams are being captured, and how many kernels each replay runs.
- * Call from driver callbacks, on any thread. */
+ * Any thread. */
 #ifndef VT_SOURCES_CUPTI_GRAPHS_H
 #define VT_SOURCES_CUPTI_GRAPHS_H
 

@@ -2,13 +2,14 @@
 
 #include "common/map.h"
 #include "plugin/core/detail.h"
+#include "plugin/core/name_keys.h"
 #include "plugin/core/queue.h"
 #include "plugin/core/seen.h"
 #include "plugin/sources/caller.h"
 #include "plugin/sources/cupti/activity.h"
 #include "plugin/sources/cupti/graphs.h"
+#include "plugin/sources/cupti/stopwatch.h"
 #include "plugin/sources/devices.h"
-#include "plugin/sources/stopwatch.h"
 #include "plugin/sources/tallies.h"
 
 #define SETS 2048
@@ -105,7 +106,7 @@ void vt_launch_send(const struct vt_launch *launch, int device, uint32_t correla
     struct vt_launch_event event = {
         .head.type = VT_EV_LAUNCH,
         .name = launch->name,
-        .stream = target->stream == CU_STREAM_LEGACY ? 0 : (uintptr_t)target->stream,
+        .stream = vt_stream_key(target->stream),
         .plan = vt_caller.plan,
         .correlation = correlation,
         .device = device,

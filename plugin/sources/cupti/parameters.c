@@ -258,7 +258,9 @@ static void read_capture(CUpti_CallbackId id, int status)
         break;
     case CALL(cuStreamEndCapture):
     case CALL(cuStreamEndCapture_ptsz): /* a capture that went wrong ends too */
-        vt_graphs_capture_ends();
+        if (status != CUDA_ERROR_ILLEGAL_STATE && status != CUDA_ERROR_INVALID_HANDLE &&
+            status != CUDA_ERROR_INVALID_VALUE)
+            vt_graphs_capture_ends();
         break;
     default:
         break;

@@ -13,7 +13,8 @@
 #include "plugin/sources/cupti/frequent.h"
 #include "plugin/sources/cupti/launches.h"
 #include "plugin/sources/cupti/library.h"
-#include "plugin/sources/stopwatch.h"
+#include "plugin/sources/cupti/stopwatch.h"
+#include "plugin/sources/gauge.h"
 
 #define WHAT_IS_LOST "driver allocations and kernels are not recorded"
 
@@ -33,6 +34,7 @@ static void step_aside(const char *why)
     vt_stopwatch_give_up(why);
     vt_activity_give_up(why);
     vt_cupti.unsubscribe(held);
+    vt_gauge_callbacks_ended();
     vt_layer_end(VT_LAYER_DRIVER, why);
 }
 
@@ -108,6 +110,7 @@ static void on_callback(void *unused, CUpti_CallbackDomain domain, CUpti_Callbac
         vt_frequent_give_up();
         vt_stopwatch_give_up("CUPTI failed");
         vt_activity_abandon("CUPTI failed");
+        vt_gauge_callbacks_ended();
         vt_layer_fail(VT_LAYER_DRIVER, "CUPTI failed and shut down; from here on, " WHAT_IS_LOST);
     }
     errno = saved_errno;
@@ -187,7 +190,8 @@ void vt_cupti_start(int cuda_version, void (*on_slow_call)(void))
     }
     bool off = strcasecmp(vt_config.cupti, "off") == 0;
     if (off)
-        vt_layer_end(VT_LAYER_DRIVER, "VRAMTRACE_CUPTI is off");
+        vt_layer_end(VT_LAYER_DRIVER,
+                     "CUPTI was switched off (--no-cupti, or VRAMTRACE_CUPTI=off)");
     /* Without CUPTI no context is announced, so the file cannot wait for one. */
     if (off || !load(cuda_version) || !subscribe(on_slow_call))
         vt_writer_need_file();

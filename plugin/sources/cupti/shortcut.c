@@ -3,6 +3,8 @@
 #include <execinfo.h>
 #include <pthread.h>
 
+#include "common/strings.h"
+#include "plugin/core/clock.h"
 #include "plugin/core/config.h"
 #include "plugin/core/detail.h"
 #include "plugin/core/layers.h"
@@ -14,6 +16,7 @@
 #include "plugin/sources/tallies.h"
 
 #define MAX_FRAMES 24
+#define RACE (100 * VT_MILLISECOND)
 
 static struct {
     __typeof__(cuLaunchKernel) *launch;
@@ -21,6 +24,9 @@ static struct {
 } real;
 
 static atomic_bool given_up;
+/* The latest object that was redirected, and when. */
+static _Atomic uintptr_t redirected_start;
+static _Atomic int64_t redirected_ns;
 
 static __thread struct passage {
     bool active;
@@ -166,8 +172,17 @@ static void redirect_caller(void)
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, find_entries);
     struct vt_object caller = {.path = "?"};
-    if (find_caller(&caller) && (vt_patch_pointers(&caller, redirections, redirection_count) ||
-                                 redirect_torch_stub(&caller)))
+    bool found = find_caller(&caller);
+    if (found && vt_object_holds(&caller, (uintptr_t)on_launch))
+        return;
+    if (found && (vt_patch_pointers(&caller, redirections, redirection_count) ||
+                  redirect_torch_stub(&caller))) {
+        redirected_ns = vt_clock_now();
+        redirected_start = caller.start;
+        return;
+    }
+    /* Another thread may have redirected the pointer since this call read it. */
+    if (found && redirected_start == caller.start && vt_clock_now() - redirected_ns < RACE)
         return;
     if (!atomic_exchange(&given_up, true))
         vt_setting("launch_callbacks", "never paused, because of %s",
@@ -186,5 +201,5 @@ enum vt_route vt_shortcut_on_callback(void)
         return passage.route;
     if (!given_up)
         redirect_caller();
-    return VT_ROUTE_CALLBACK;
+    return VT_ROUTE_OTHER;
 }

@@ -6,6 +6,7 @@
 
 #include "plugin/core/clock.h"
 #include "plugin/core/layers.h"
+#include "plugin/core/waiting.h"
 
 #define INIT_DEADLINE (3 * VT_SECOND)
 

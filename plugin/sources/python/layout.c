@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "common/strings.h"
 #include "plugin/core/config.h"
 #include "plugin/core/layers.h"
 #include "plugin/core/utf8.h"

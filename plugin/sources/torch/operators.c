@@ -2,11 +2,12 @@
 
 #include <pthread.h>
 
+#include "common/strings.h"
 #include "plugin/core/config.h"
 #include "plugin/core/detail.h"
 #include "plugin/core/layers.h"
+#include "plugin/core/name_keys.h"
 #include "plugin/core/queue.h"
-#include "plugin/core/seen.h"
 #include "plugin/sources/caller.h"
 #include "plugin/sources/python/frames.h"
 #include "plugin/sources/python/modules.h"
@@ -130,10 +131,9 @@ static void after_range(const void *function, void *context)
     }
 }
 
-void vt_operators_describe(struct vt_origin *origin)
+/* The origin's stack is already set. */
+static void describe(struct vt_origin *origin)
 {
-    if (!atomic_load_explicit(&attached, memory_order_acquire))
-        return;
     origin->in_optimizer = thread.optimizer;
     /* Between two nodes, the engine's own thread adds up the gradients that the last one made. */
     origin->in_backward = thread.node_depth || (thread.node_name && !vt_python_has_frames());
@@ -196,5 +196,6 @@ bool vt_operators_attach(const struct vt_object *library)
         vt_layer_begin(VT_LAYER_OPERATORS);
     }
     atomic_store(&attached, true);
+    vt_caller_describe_operator = describe;
     return true;
 }

@@ -11,7 +11,5 @@
 bool vt_operators_attach(const struct vt_object *library);
 /* Any thread, outside the allocator's mutex. Switches operators on or off as wanted. */
 void vt_operators_follow_detail(void);
-/* Completes the calling thread's origin, whose stack is already set. */
-void vt_operators_describe(struct vt_origin *origin);
 
 #endif

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/strings.h"
 #include "plugin/core/layers.h"
 #include "plugin/hooks/vtable.h"
 #include "plugin/sources/torch/abi.h"

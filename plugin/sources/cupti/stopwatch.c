@@ -1,19 +1,19 @@
-#include "plugin/sources/stopwatch.h"
+#include "plugin/sources/cupti/stopwatch.h"
 
-#include <time.h>
+#include <stdlib.h>
 
 #include "plugin/core/clock.h"
 #include "plugin/core/config.h"
 #include "plugin/core/detail.h"
 #include "plugin/core/layers.h"
 #include "plugin/core/queue.h"
+#include "plugin/core/waiting.h"
 #include "plugin/sources/cupti/graphs.h"
 #include "plugin/sources/devices.h"
 
-/* More than the driver lets a program launch ahead of the GPU. */
-#define MAX_LAPS 2048
+/* Each context needs as many as the driver lets it launch ahead of the GPU: about a thousand. */
+#define MAX_LAPS 16384
 #define COLLECT_EVERY 256
-#define DEADLINE_S 2
 
 struct lap {
     struct lap *next;
@@ -43,12 +43,27 @@ static __thread struct lap *current;
 
 void vt_stopwatch_init(void)
 {
-    memset(&watch, 0, sizeof watch);
+    watch.made = 0;
+    watch.spare = watch.oldest = watch.previous = NULL;
+    watch.running = false;
     pthread_mutex_init(&watch.lists, NULL);
     pthread_mutex_init(&watch.collecting, NULL);
     watch.usable = vt_config.mode == VT_MODE_DEFAULT && vt_driver.create_event &&
                    vt_driver.record_event && vt_driver.query_event && vt_driver.elapsed_time &&
                    vt_driver.current_context && vt_driver.set_context;
+    /* Such a launch returns after its kernel, so its own time cannot be told from the kernel's. */
+    const char *blocking = getenv("CUDA_LAUNCH_BLOCKING");
+    if (watch.usable && blocking && *blocking == '1') {
+        watch.usable = false;
+        vt_layer_end(VT_LAYER_KERNEL_TIMES,
+                     "under CUDA_LAUNCH_BLOCKING only the full mode has them");
+    }
+}
+
+/* Once recording has stopped, the end of a context goes unseen. */
+static bool is_usable(void)
+{
+    return watch.usable && vt_recording();
 }
 
 static void put_spare(struct lap *lap)
@@ -69,7 +84,7 @@ static struct lap *take_lap(CUcontext context)
     if (lap)
         *link = lap->next;
     else if (watch.made < MAX_LAPS)
-        lap = &watch.laps[watch.made++];
+        lap = memset(&watch.laps[watch.made++], 0, sizeof *lap);
     pthread_mutex_unlock(&watch.lists);
     if (!lap || lap->context)
         return lap;
@@ -199,7 +214,7 @@ static void collect(bool all)
     CUcontext own = NULL;
     vt_driver.current_context(&own);
     CUstreamCaptureMode mode = vt_driver_relax_capture();
-    for (struct lap *lap; watch.usable && (lap = oldest(false));) {
+    for (struct lap *lap; is_usable() && (lap = oldest(false));) {
         bool ended = send_time(lap);
         if (!ended && !all)
             break;
@@ -215,26 +230,19 @@ static void collect(bool all)
 
 void vt_stopwatch_collect(void)
 {
-    if (!watch.usable || vt_graphs_capturing() || pthread_mutex_trylock(&watch.collecting) != 0)
+    if (!is_usable() || vt_graphs_capturing() || pthread_mutex_trylock(&watch.collecting) != 0)
         return;
     collect(false);
     pthread_mutex_unlock(&watch.collecting);
-}
-
-/* Another thread that collects may be waiting for a lock of the driver's that this one holds. */
-static bool lock_in_time(void)
-{
-    struct timespec deadline;
-    clock_gettime(CLOCK_REALTIME, &deadline);
-    deadline.tv_sec += DEADLINE_S;
-    return pthread_mutex_timedlock(&watch.collecting, &deadline) == 0;
 }
 
 void vt_stopwatch_end_context(CUcontext context)
 {
     if (!watch.usable)
         return;
-    if (!lock_in_time()) {
+    /* Another thread that collects may be waiting for a lock of the driver's that this one holds.
+     */
+    if (!vt_lock_in_time(&watch.collecting)) {
         vt_stopwatch_give_up("a context ended while its kernels were being timed");
         return;
     }

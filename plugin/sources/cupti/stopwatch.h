@@ -3,8 +3,8 @@
  * They are right to some microseconds. CUPTI's activity records are exact, but once they have been
  * on, every later launch stays slower until cuptiFinalize, which is not safe beside other
  * threads. Nothing here waits for the GPU. Any thread. */
-#ifndef VT_SOURCES_STOPWATCH_H
-#define VT_SOURCES_STOPWATCH_H
+#ifndef VT_SOURCES_CUPTI_STOPWATCH_H
+#define VT_SOURCES_CUPTI_STOPWATCH_H
 
 #include <cuda.h>
 #include <stdbool.h>

@@ -1,4 +1,4 @@
-#include "plugin/sources/sources.h"
+#include "plugin/sources.h"
 
 #include <stdlib.h>
 
@@ -6,22 +6,25 @@
 #include "plugin/core/layers.h"
 #include "plugin/core/queue.h"
 #include "plugin/core/thread.h"
+#include "plugin/core/waiting.h"
 #include "plugin/hooks/objects.h"
 #include "plugin/sources/cudnn/cudnn.h"
 #include "plugin/sources/cupti/activity.h"
+#include "plugin/sources/cupti/frequent.h"
 #include "plugin/sources/cupti/session.h"
+#include "plugin/sources/cupti/stopwatch.h"
 #include "plugin/sources/devices.h"
 #include "plugin/sources/environment.h"
 #include "plugin/sources/gauge.h"
 #include "plugin/sources/nvml/library.h"
 #include "plugin/sources/python/layout.h"
-#include "plugin/sources/stopwatch.h"
 #include "plugin/sources/tallies.h"
 #include "plugin/sources/torch/torch.h"
 
 #define TICK (50 * VT_MILLISECOND)
 #define TICKS_TO_SAMPLE 5
 #define TICKS_TO_READ_CARDS 20
+#define TICKS_TO_RESUME 100
 #define STOP_DEADLINE VT_SECOND
 
 static pthread_mutex_t scan_mutex;
@@ -64,6 +67,9 @@ static void *sample(void *unused)
             vt_gauge_sample();
             vt_activity_flush(false);
         }
+        /* For the launches of a library that the shortcut has not met. */
+        if (tick % TICKS_TO_RESUME == 0)
+            vt_frequent_try_resume();
         if (tick % TICKS_TO_READ_CARDS == 0)
             vt_gauge_read_cards();
     }
