@@ -1,7 +1,6 @@
-/* Tables for the terminal; declared in text.h. */
-#include <string.h>
+#include "analysis/base/table.h"
 
-#include "analysis/base/text.h"
+#include <string.h>
 
 #define GAP 2
 #define NARROWEST_COLUMN 9

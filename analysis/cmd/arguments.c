@@ -161,7 +161,8 @@ static struct vt_error *check_operands(const struct vt_arguments *arguments)
     if (arguments->operand_count < command->min_operands)
         return vt_errorf("too few arguments for %s", command->name);
     if (command->max_operands >= 0 && arguments->operand_count > command->max_operands)
-        return vt_errorf("unexpected argument '%s'. Put a value that has spaces in quotes.",
+        return vt_errorf("unexpected argument '%s'. A list takes commas, a value with spaces takes "
+                         "quotes, and a second run may need its option.",
                          arguments->operands[command->max_operands]);
     return NULL;
 }

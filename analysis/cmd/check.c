@@ -10,7 +10,7 @@ static struct vt_error *run_check(struct vt_arguments *arguments)
                                        .baseline = vt_option_text(arguments, "baseline"),
                                        .metric = vt_option_text(arguments, "metric"),
                                        .tolerance = vt_option_text(arguments, "tolerance")};
-    VT_TRY(vt_option_size(arguments, "max-peak", &request.max_peak));
+    VT_TRY(vt_option_bound(arguments, "max-peak", &request.max_peak));
     VT_CLEANUP(vt_check_deinit) struct vt_check check = {0};
     VT_TRY(vt_check_init(&check, &request));
     if (vt_option_text(arguments, "json"))

@@ -85,6 +85,17 @@ struct vt_error *vt_option_size(const struct vt_arguments *arguments, const char
     return NULL;
 }
 
+struct vt_error *vt_option_bound(const struct vt_arguments *arguments, const char *name,
+                                 int64_t *bytes)
+{
+    VT_TRY(vt_option_size(arguments, name, bytes));
+    if (*bytes != VT_NULL && *bytes < VT_MIB)
+        return vt_errorf("--%s %s is less than 1 MiB; a plain number is bytes, so write a unit, as "
+                         "in 8G",
+                         name, vt_option_text(arguments, name));
+    return NULL;
+}
+
 struct vt_error *vt_option_count(const struct vt_arguments *arguments, const char *name,
                                  int64_t *count)
 {

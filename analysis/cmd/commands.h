@@ -42,6 +42,9 @@ const char *vt_option_text(const struct vt_arguments *arguments, const char *nam
 /* These give VT_NULL if the option was not given. A count is a whole number above zero. */
 struct vt_error *vt_option_size(const struct vt_arguments *arguments, const char *name,
                                 int64_t *bytes);
+/* The same for a limit, which is refused if it seems to have lost its unit. */
+struct vt_error *vt_option_bound(const struct vt_arguments *arguments, const char *name,
+                                 int64_t *bytes);
 struct vt_error *vt_option_count(const struct vt_arguments *arguments, const char *name,
                                  int64_t *count);
 

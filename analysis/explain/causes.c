@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "analysis/recording/describe.h"
-#include "analysis/snapshot/import.h"
 
 static const char *const nouns[VT_CAUSE_COUNT] = {
     [VT_CAUSE_TENSORS] = "tensors",
@@ -67,7 +66,7 @@ char *vt_block_describe(const struct vt_recording *recording, const struct vt_bl
 {
     enum vt_cause cause = vt_block_cause(recording, block);
     bool inferred = cause == VT_CAUSE_LIKELY_WORKSPACE || cause == VT_CAUSE_LIKELY_TRIAL;
-    const char *module = vt_site_module(recording, block->site_id);
+    VT_AUTO_FREE char *module = vt_module_words(vt_site_module(recording, block->site_id));
     const char *op = vt_site_op(recording, block->site_id);
     uint32_t operation_id = recording->plans.items[block->plan_id].operation_id;
     VT_AUTO_FREE char *line = vt_site_line(recording, block->site_id);

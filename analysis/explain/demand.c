@@ -4,7 +4,6 @@
 
 #include "analysis/explain/causes.h"
 #include "analysis/recording/query.h"
-#include "analysis/snapshot/import.h"
 
 static bool has_name(const struct vt_recording *recording, const char *wanted)
 {

@@ -40,7 +40,7 @@ static void append_pin(char **text, const struct vt_recording *recording,
                        const struct vt_block *block)
 {
     VT_AUTO_FREE char *line = vt_site_line(recording, block->site_id);
-    const char *module = vt_site_module(recording, block->site_id);
+    VT_AUTO_FREE char *module = vt_module_words(vt_site_module(recording, block->site_id));
     const char *place = module ? module : line;
     vt_append(text, "%s", vt_size(block->bytes).text);
     if (block->role != VT_ROLE_UNKNOWN)

@@ -8,6 +8,8 @@
 #define LEAST_BYTES (8 * VT_MIB)
 #define LEAST_SHARE 100
 
+#define DWARFING 16
+
 #define SETTINGS_NAMED 3
 
 /* What people watch, in that order. */
@@ -28,6 +30,17 @@ static bool matters(const struct vt_comparison *comparison, enum vt_metric metri
     return bytes != VT_NULL && bytes != 0 &&
            imaxabs(bytes) >=
                vt_min(LEAST_BYTES, comparison->from->measures[metric].bytes / LEAST_SHARE);
+}
+
+/* A change that another figure's dwarfs is not the story, as when only a library grew. */
+static bool stands_out(const struct vt_comparison *comparison, enum vt_metric metric)
+{
+    int64_t bytes = comparison->differences[metric].bytes;
+    for (enum vt_metric other = 0; other < VT_METRIC_COUNT; other++)
+        if (matters(comparison, metric) && matters(comparison, other) &&
+            imaxabs(comparison->differences[other].bytes) / DWARFING > imaxabs(bytes))
+            return false;
+    return matters(comparison, metric);
 }
 
 static bool is_known(const struct vt_comparison *comparison, enum vt_metric metric)
@@ -84,7 +97,7 @@ static enum vt_verdict classify(struct vt_comparison *comparison)
             vt_comparison_batch_rises(comparison) && falls(comparison, metric);
     if (vt_comparison_batch_rises(comparison) && pick_metric(comparison, falls))
         return VT_VERDICT_INVERSION;
-    if (!pick_metric(comparison, matters))
+    if (!pick_metric(comparison, stands_out))
         return VT_VERDICT_SAME;
     if (only_plans_differ(comparison))
         return VT_VERDICT_SEARCH_NOISE;

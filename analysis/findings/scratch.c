@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "analysis/recording/describe.h"
-#include "analysis/snapshot/import.h"
 #include "analysis/state/state.h"
 
 /* While a buffer is in use, its call takes only small things more, such as cuBLAS's workspace. */

@@ -1,5 +1,6 @@
 #include "analysis/recording/describe.h"
 
+#include <ctype.h>
 #include <string.h>
 
 static const struct {
@@ -59,6 +60,11 @@ const char *vt_site_module(const struct vt_recording *recording, uint32_t site_i
     return module->path ? module->path : module->class_name;
 }
 
+char *vt_module_words(const char *path)
+{
+    return path && isdigit((unsigned char)*path) ? vt_format("module %s", path) : vt_strdup(path);
+}
+
 const char *vt_site_op(const struct vt_recording *recording, uint32_t site_id)
 {
     return recording->names.items[recording->sites.items[site_id].op_id];
@@ -66,7 +72,7 @@ const char *vt_site_op(const struct vt_recording *recording, uint32_t site_id)
 
 char *vt_site_describe(const struct vt_recording *recording, uint32_t site_id)
 {
-    const char *module = vt_site_module(recording, site_id);
+    VT_AUTO_FREE char *module = vt_module_words(vt_site_module(recording, site_id));
     VT_AUTO_FREE char *line = vt_site_line(recording, site_id);
     char *text = vt_strdup(vt_site_op(recording, site_id));
     if (module)

@@ -15,6 +15,8 @@ bool vt_role_is_workspace(enum vt_role role);
 char *vt_site_line(const struct vt_recording *recording, uint32_t site_id); /* "train.py:64" */
 const char *vt_site_module(const struct vt_recording *recording, uint32_t site_id);
 const char *vt_site_op(const struct vt_recording *recording, uint32_t site_id);
+/* A module's path for a sentence, in which a bare "0" would puzzle. NULL for NULL; else free it. */
+char *vt_module_words(const char *path);
 /* "aten::conv2d in features.2 at train.py:64", with the parts that are known; never NULL. */
 char *vt_site_describe(const struct vt_recording *recording, uint32_t site_id);
 

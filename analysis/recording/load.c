@@ -47,7 +47,7 @@ static void read_process(struct vt_recording *recording, struct vt_query *row)
         .rank = vt_query_size_or_null(row, 5),
         .local_rank = vt_query_size_or_null(row, 6),
         .command = text_or_null(recording, row, 7),
-        .directory = text_or_null(recording, row, 8),
+
         .started_unix_ns = vt_query_int_or_null(row, 9, 0, INT64_MAX - VT_MAX_TIME),
         .batch_size = vt_query_int_or_null(row, 10, 1, INT32_MAX),
         .batch_inferred = vt_query_flag(row, 11),

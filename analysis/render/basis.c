@@ -29,7 +29,7 @@ char *vt_describe_bound(const struct vt_question *question, const struct vt_stud
     if (bound == VT_NULL)
         return vt_strdup("");
     if (bound != conditions->limit && question->card != VT_NULL)
-        return vt_format(" on a card of %s, which leaves PyTorch %s", vt_size(question->card).text,
+        return vt_format(" on a card of %s (%s of it for PyTorch)", vt_size(question->card).text,
                          vt_size(bound).text);
     if (bound != conditions->limit)
         return vt_format(" in the %s that the card left PyTorch", vt_size(bound).text);

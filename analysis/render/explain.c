@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 
+#include "analysis/base/table.h"
 #include "analysis/recording/describe.h"
 #include "analysis/render/explanation.h"
 #include "analysis/render/sections.h"
@@ -45,14 +46,14 @@ static const char *remark(const struct vt_explanation *explanation, size_t index
         return "out of memory";
     if (index < explanation->comparisons.count &&
         explanation->comparisons.items[index].verdict == VT_VERDICT_INVERSION)
-        return "above the next";
+        return "inversion";
     return profile->recording->process.finished ? "" : "unfinished";
 }
 
 static void print_overview(FILE *out, const struct vt_explanation *explanation)
 {
     static const char *const headings[VT_METRIC_COUNT] = {
-        "peak allocated", "peak reserved", "steady reserved", "peak driver", "nvidia-smi"};
+        "peak allocated", "peak reserved", "steady reserved", "driver", "nvidia-smi"};
     VT_AUTO_FREE char *alignment = vt_strdup("l");
     for (enum vt_metric metric = 0; metric < VT_METRIC_COUNT; metric++)
         vt_append(&alignment, "%s", any_knows(explanation, metric) ? "r" : "");

@@ -1,7 +1,9 @@
 /* Findings, the times that memory ran out, and what to do. */
 #include <string.h>
 
+#include "analysis/base/table.h"
 #include "analysis/render/sections.h"
+#include "common/strings.h"
 
 #define FAILURES_SHOWN 6
 #define TEXT_INDENT (2 * VT_SECTION_INDENT)
@@ -63,10 +65,10 @@ bool vt_section_warnings(FILE *out, const struct vt_report *report)
     }
     VT_FOR_EACH (other, &report->other_warnings) {
         VT_AUTO_FREE char *name = vt_report_entry_name(other->entry);
-        VT_AUTO_FREE char *place =
-            other->count == 1
-                ? vt_format(" in %s", name)
-                : vt_format(" in %s other places, such as %s", vt_number(other->count).text, name);
+        VT_AUTO_FREE char *place = other->count == 1
+                                       ? vt_format(" in %s", name)
+                                       : vt_format(" in %s other processes or GPUs, such as %s",
+                                                   vt_number(other->count).text, name);
         print_finding(out, other->finding, other->bytes, place);
     }
     return any;
@@ -88,7 +90,7 @@ void vt_section_advice_item(FILE *out, size_t index, const struct vt_advice *adv
     vt_list_item(out, VT_SECTION_INDENT, marker, advice->text);
     if (advice->command) {
         /* A command that sets no variable shows nothing new until the user has made the change. */
-        bool plain = strncmp(advice->command, "vramtrace run", strlen("vramtrace run")) == 0;
+        bool plain = vt_starts_with(advice->command, "vramtrace run");
         vt_line(out, VT_DIM, TEXT_INDENT + 1, plain ? "After that change, run:" : "Prove it:");
         vt_command_line(out, VT_GOOD, TEXT_INDENT + 1, advice->command);
     }

@@ -1,5 +1,6 @@
 #include <inttypes.h>
 
+#include "analysis/base/table.h"
 #include "analysis/base/text.h"
 #include "analysis/render/basis.h"
 #include "analysis/render/prediction.h"

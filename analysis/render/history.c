@@ -1,6 +1,7 @@
 /* Memory over time: a small stacked chart, and the steps. */
 #include <string.h>
 
+#include "analysis/base/table.h"
 #include "analysis/render/sections.h"
 
 #define CHART_COLUMNS 80

@@ -1,6 +1,7 @@
 /* Who holds the memory: a few rows of each grouping in a report, and all of one in `top`. */
 #include <string.h>
 
+#include "analysis/base/table.h"
 #include "analysis/recording/describe.h"
 #include "analysis/render/sections.h"
 

@@ -1,6 +1,7 @@
 /* The tables that add up: the ledger, the cache and the whole card. */
 #include <inttypes.h>
 
+#include "analysis/base/table.h"
 #include "analysis/render/sections.h"
 
 /* Of one category, or of the card's other processes; the rest are summed in a row. */

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "analysis/base/table.h"
 #include "analysis/render/sections.h"
 
 #define ALL_SHOWN 16

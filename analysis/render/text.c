@@ -1,5 +1,8 @@
 /* Puts the sections together as the report, the summary after a run, and the live view. */
+#include <string.h>
+
 #include "analysis/base/shell.h"
+#include "analysis/base/table.h"
 #include "analysis/render/sections.h"
 
 #define WARNINGS_IN_SUMMARY 3
@@ -98,6 +101,8 @@ void vt_render_report(FILE *out, const struct vt_report *report)
     print_losses(out, entry);
     if (report->verdict)
         print_verdict(out, report->verdict);
+    if (report->verdict && strcmp(report->moment, "oom") != 0)
+        vt_line(out, VT_DIM, VT_SECTION_INDENT, "--at oom shows the whole ledger of that moment.");
     /* Trouble and its remedy come before the details; what only could be better comes after. */
     bool has_trouble = vt_section_warnings(out, report) || report->verdict;
     if (has_trouble)

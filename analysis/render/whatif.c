@@ -1,6 +1,7 @@
 #include <inttypes.h>
 
 #include "analysis/base/shell.h"
+#include "analysis/base/table.h"
 #include "analysis/base/text.h"
 #include "analysis/render/basis.h"
 #include "analysis/render/prediction.h"
@@ -141,7 +142,9 @@ static void print_proof(FILE *out, const struct vt_prediction *prediction)
     bool bounded = question->limit != VT_NULL || question->card != VT_NULL ||
                    (question->settings && run->trace->recorded.settings.memory_fraction < 1);
     if (!run->command || prediction->basis.scaling || question->benchmark_off ||
-        question->workspace_cap != VT_NULL || (bounded && run->card_bytes == VT_NULL))
+        question->workspace_cap != VT_NULL ||
+        (bounded && (run->card_bytes == VT_NULL ||
+                     vt_conditions_bound(&prediction->conditions) > run->card_bytes)))
         return;
     VT_AUTO_FREE char *assignments = vt_strdup("");
     if (bounded || question->settings) {

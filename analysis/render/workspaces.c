@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 
+#include "analysis/base/table.h"
 #include "analysis/recording/describe.h"
 #include "analysis/render/explanation.h"
 

@@ -3,14 +3,14 @@
 #include <string.h>
 
 #include "analysis/recording/describe.h"
+#include "common/strings.h"
 
 /* Outer frames tell how the program was started, which may differ between its runs. */
 #define FRAMES_HASHED 3
 
 static const char *base_name(const char *path)
 {
-    const char *slash = path ? strrchr(path, '/') : NULL;
-    return slash ? slash + 1 : path;
+    return path ? vt_file_name(path) : NULL;
 }
 
 static bool names_convolution(const char *text)

@@ -197,8 +197,12 @@ static void append_largest_holders(char **text, const struct vt_report_moment *a
         }
     }
     if (lines->rows.items[0].named)
-        vt_append(text, " The line that holds the most is %s (%s).", lines->rows.items[0].name,
-                  vt_size(lines->rows.items[0].bytes).text);
+        vt_append(text, " The line that holds the most is %s (%s%s).", lines->rows.items[0].name,
+                  vt_size(lines->rows.items[0].bytes).text,
+                  lines->rows.items[0].bytes > at->ledger.totals[VT_CATEGORY_TENSORS] &&
+                          at->allocated > 0
+                      ? ", workspaces included"
+                      : "");
 }
 
 /* The peak of tensors need not be the peak of the process, which is what fills the card. */
@@ -222,6 +226,9 @@ static char *answer_for(const struct vt_report *report, const struct vt_report_e
     }
     if (strcmp(report->moment, "peak") == 0)
         append_higher_peak(&text, entry);
+    VT_FOR_EACH (caveat, &entry->caveats)
+        if (strcmp(caveat->kind, "no_history") == 0)
+            vt_append(&text, " That is only the state when the snapshot was saved.");
     return text;
 }
 

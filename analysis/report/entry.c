@@ -9,13 +9,15 @@ static char *explain_between_steps(const struct vt_report_entry *entry)
 {
     if (entry->steps.count < 2)
         return NULL;
-    const struct vt_report_step *last = &entry->steps.items[entry->steps.count - 1];
+    /* The last step of a loop that was found by repetition runs on into the teardown. */
+    const struct vt_report_step *last =
+        &entry->steps.items[entry->steps.count - 1 - (entry->steps.count > 2)];
     if (last->allocated == VT_NULL || last->peak_allocated == VT_NULL)
         return NULL;
     int64_t passing = last->peak_allocated - last->allocated;
     int64_t settled = entry->steps.items[1].allocated;
     bool grows = last->allocated > settled + settled / 2;
-    if (passing < VT_MIB || passing < last->allocated / 10 || grows)
+    if (!last->allocated || passing < VT_MIB || passing < last->allocated / 10 || grows)
         return NULL;
     char *text = vt_format(
         "memory_allocated() reads only %s between steps, and hardly moves with the batch size: it "

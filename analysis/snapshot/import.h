@@ -8,11 +8,6 @@
 #include "analysis/base/error.h"
 #include "analysis/snapshot/limits.h"
 
-/* The operator names of blocks that only look like a library's scratch memory. */
-#define VT_INFERRED_CUDNN_WORKSPACE "cuDNN workspace (inferred)"
-#define VT_INFERRED_CUDNN_TRIAL "cuDNN trial buffer (inferred)"
-#define VT_INFERRED_CUBLAS_WORKSPACE "cuBLAS workspace (inferred)"
-
 struct vt_snapshot;
 
 /* Reads a snapshot and works out its history. Closes the descriptor. Errors speak of the file as

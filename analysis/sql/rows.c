@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "analysis/base/json.h"
+#include "analysis/base/table.h"
 #include "analysis/base/text.h"
 
 /* A table is held in memory to align it, so a long one is printed in pages. */

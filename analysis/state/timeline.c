@@ -162,11 +162,3 @@ void vt_timeline_deinit(struct vt_timeline *timeline)
     free(timeline->names.items);
     free(timeline->points.items);
 }
-
-int64_t vt_timeline_height(const struct vt_timeline_point *point)
-{
-    int64_t bytes = 0;
-    for (int category = 0; category < VT_CATEGORY_COUNT; category++)
-        bytes += point->totals[category];
-    return bytes;
-}

@@ -35,7 +35,4 @@ struct vt_error *vt_timeline_init(struct vt_timeline *timeline,
                                   const struct vt_device *device, int spans);
 void vt_timeline_deinit(struct vt_timeline *timeline);
 
-/* The top of the stack: the process figure, or the tracked bytes where that is unknown. */
-int64_t vt_timeline_height(const struct vt_timeline_point *point);
-
 #endif

@@ -1,5 +1,6 @@
 #include "analysis/symbols/addr2line.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <spawn.h>
@@ -31,9 +32,10 @@ static FILE *ask(char *const *words, FILE *question, int binary)
     /* With no variables, it asks no debuginfod server. */
     char *no_variables[] = {NULL};
     pid_t pid = 0;
-    int status = 1;
-    if (posix_spawnp(&pid, words[0], &actions, NULL, words, no_variables) == 0)
-        waitpid(pid, &status, 0);
+    /* The status stays 0 where an ignored SIGCHLD hides it. */
+    int status = posix_spawnp(&pid, words[0], &actions, NULL, words, no_variables);
+    while (status == 0 && waitpid(pid, &status, 0) < 0 && errno == EINTR)
+        continue;
     posix_spawn_file_actions_destroy(&actions);
     if (status == 0 && fseek(answer, 0, SEEK_SET) == 0)
         return answer;
@@ -96,7 +98,10 @@ bool vt_addr2line_resolve(const struct vt_binary *binary, struct vt_symbol *symb
     for (size_t i = 0; i < count; i++)
         fprintf(question, "%" PRIx64 "\n", vt_symbol_address(&symbols[i]));
     char *words[] = {"addr2line", "-a", "-f", "-i", "-e", BINARY_PATH, NULL};
-    FILE *answer = fseek(question, 0, SEEK_SET) == 0 ? ask(words, question, binary->fd) : NULL;
+    int copy = fcntl(binary->fd, F_DUPFD_CLOEXEC, BINARY_FD + 1);
+    FILE *answer = fseek(question, 0, SEEK_SET) == 0 ? ask(words, question, copy) : NULL;
+    if (copy >= 0)
+        close(copy);
     fclose(question);
     if (!answer)
         return false;

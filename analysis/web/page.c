@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "analysis/base/draft.h"
 #include "analysis/base/text.h"
@@ -72,10 +73,30 @@ static struct vt_error *write_file(const struct vt_draft *draft, const struct pa
     return error;
 }
 
+static bool holds_other_than_a_page(const char *path)
+{
+    struct stat status;
+    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode) || status.st_size == 0)
+        return false;
+    const char *extension = strrchr(path, '.');
+    if (extension && strncasecmp(extension, ".htm", strlen(".htm")) == 0)
+        return false;
+    char start[sizeof "<!doctype html"] = "";
+    FILE *file = fopen(path, "re");
+    bool is_page = file && fgets(start, sizeof start, file) && !strcasecmp(start, "<!doctype html");
+    if (file)
+        fclose(file);
+    return !is_page;
+}
+
 static struct vt_error *write_page(const char *path, const struct page *page)
 {
     struct vt_draft draft;
     VT_TRY(vt_draft_begin(&draft, path, VT_DRAFT_REPLACE));
+    if (holds_other_than_a_page(path))
+        return vt_draft_end(&draft, vt_errorf("%s exists and is not an HTML page, so it is not "
+                                              "overwritten. Choose another name.",
+                                              path));
     return vt_draft_end(&draft, write_file(&draft, page));
 }
 

@@ -106,3 +106,12 @@ def test_a_verdict_comes_first_and_once(vramtrace, snapshot):
 def test_mistakes_are_named(vramtrace, snapshot, options, words):
     for verb in ("report", "top"):
         assert words in flowed(vramtrace.error(verb, snapshot("metric_leak"), *options))
+
+
+def test_a_page_replaces_only_a_page(vramtrace, make_recording, tmp_path):
+    run, script = make_recording(), tmp_path / "train.py"
+    script.write_text("import torch")
+    assert "not an HTML page" in vramtrace.error("report", run, "--html", script)
+    assert script.read_text() == "import torch"
+    for _ in range(2):
+        vramtrace("report", run, "--html", tmp_path / "page")

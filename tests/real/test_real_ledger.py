@@ -81,6 +81,13 @@ def test_jax_shows_its_workspaces_and_says_that_the_arena_is_closed(vramtrace, r
     assert "arena" in vramtrace("report", recording("jax")).stdout
 
 
+def test_the_async_backends_peak_is_pytorchs(vramtrace, recording):
+    run = recording("resnet50-async")
+    in_use = sum(row["bytes"] for row in vramtrace.json("top", run, "--by", "line")["rows"])
+    # The rows also hold what cuBLAS allocates for itself.
+    assert in_use == pytest.approx(printed(run)["peak_allocated"], abs=160 * MIB)
+
+
 def test_the_async_backend_adds_up(report):
     at = report("resnet50-async")["at"]
     assert_adds_up(at, at["process"])

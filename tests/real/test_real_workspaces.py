@@ -33,6 +33,11 @@ def test_a_c_program_is_explained_without_pytorch(vramtrace, recording):
     assert causes & {"workspace", "benchmark_trial"}
 
 
+def test_a_difference_outside_pytorch_leads_when_it_is_the_large_one(vramtrace, recording):
+    runs = recording("fft_plans"), recording("fft_plans-fixed")
+    assert "librar" in vramtrace.json("explain", *runs)["answer"]
+
+
 def test_the_spike_names_its_convolution_and_plan(report, query):
     [finding] = [f for f in report("benchmark_spike")["findings"] if f["kind"] == "benchmark_spike"]
     sql = """SELECT o.input, p.engine FROM plan AS p JOIN operation AS o ON o.id = p.operation_id

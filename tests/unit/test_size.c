@@ -11,9 +11,9 @@ static int64_t parsed(const char *text)
 
 UNIT_TEST(reads_sizes_as_people_type_them)
 {
-    static const char *const eight_gib[] = {"8G",    "8g",       "8GiB",       "8gb",
-                                            "8 gb",  " 8 GB ",   "8Gi",        "8.0G",
-                                            "8192M", "8388608k", "8589934592", "8589934592 B"};
+    static const char *const eight_gib[] = {
+        "8G",   "8g",    "8GiB",      "8gb",      "8 gb",       " 8 GB ",      "8Gi",
+        "8.0G", "8192M", "8,192 MiB", "8388608k", "8589934592", "8589934592 B"};
     for (size_t i = 0; i < VT_COUNT(eight_gib); i++)
         assert_int_equal(parsed(eight_gib[i]), 8589934592);
     assert_int_equal(parsed("7.5G"), 8053063680);

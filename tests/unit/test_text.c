@@ -7,6 +7,7 @@
 #include "analysis/base/json.h"
 #include "analysis/base/shell.h"
 #include "analysis/base/spelling.h"
+#include "analysis/base/table.h"
 #include "analysis/base/text.h"
 #include "tests/unit/unit.h"
 

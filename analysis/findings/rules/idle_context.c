@@ -90,7 +90,7 @@ void vt_rule_idle_context(struct vt_findings *findings, struct vt_findings *cons
                                      : vt_format("process %" PRId64 " works", worker->pid);
     vt_finding_say(finding,
                    "Process %" PRId64 " holds %s on GPU %" PRId64 " for a context, but made %s "
-                   "allocations and kernel launches there, while %s.",
+                   "allocations or kernel launches there, while %s.",
                    idle->pid, vt_size(idle->fixed_bytes).text, idle->device,
                    idle->calls ? vt_number(idle->calls).text : "no", work);
     if (idle->line)

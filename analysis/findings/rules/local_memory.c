@@ -18,8 +18,10 @@ struct vt_error *vt_rule_local_memory(struct vt_inquiry *inquiry)
         vt_worth_acting(bytes, inquiry->device->peak_process, PROCESS_PERCENT), bytes);
     const char *detail = inquiry->recording->accounts.items[launch->account_id].detail;
     bool by_limit = detail && strcmp(detail, VT_DETAIL_STACK_LIMIT) == 0;
-    VT_AUTO_FREE char *cause = by_limit ? vt_strdup("the stack size that the program set")
-                                        : vt_demangle(detail ? detail : "a kernel");
+    VT_AUTO_FREE char *kernel = detail && !by_limit ? vt_demangle(detail) : NULL;
+    VT_AUTO_FREE char *cause =
+        kernel ? vt_format("the kernel %s", kernel)
+               : vt_strdup(by_limit ? "the stack size that the program set" : "a kernel");
     VT_AUTO_FREE char *place = vt_finding_locate(finding, inquiry->recording, launch->origin);
     vt_finding_say(finding, "The driver set aside %s of local memory, %s of it for %s%s%s.",
                    vt_size(bytes).text,

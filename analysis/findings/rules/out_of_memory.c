@@ -55,7 +55,7 @@ static void say_fragmentation(struct vt_finding *finding, const struct vt_scene 
                               const struct vt_block *pin)
 {
     const struct vt_squeeze *squeeze = &scene->squeeze;
-    vt_finding_say(finding, "Only %s was in use, which leaves room for it, but %s lay idle in %s.",
+    vt_finding_say(finding, "%s was in use, which leaves room for it, but %s lay idle in %s.",
                    vt_size(squeeze->allocated).text,
                    vt_size(squeeze->reserved - squeeze->allocated).text,
                    scene->shortage->event ? "cache that could neither serve it nor be released"
@@ -140,7 +140,7 @@ static void say_opening(struct vt_finding *finding, const struct vt_inquiry *inq
     bool leaks = culprit && strcmp(culprit->kind, "leak") == 0;
     vt_finding_say(finding, "Memory ran out %s%s, %sbecause %s.", when, describe_phase(scene),
                    scene->verdict.certain || leaks ? "" : "probably ",
-                   leaks ? "a leak had filled it" : causes[scene->verdict.kind]);
+                   leaks ? "a leak had used it up" : causes[scene->verdict.kind]);
 }
 
 static void add_finding(struct vt_inquiry *inquiry, const struct vt_scene *scene,

@@ -15,7 +15,8 @@ function setUpTheme() {
 function setHeadline(entry, path) {
   const answer = byId("answer");
   const [, first, rest] = answer.textContent.match(/^(.*?\.(?= [A-Z])|.*)(.*)$/s);
-  replace(answer, el("strong", {}, first), rest);
+  const glued = (text) => text.replace(/(\d) ([KM]iB)/g, "$1\u00a0$2");
+  replace(answer, el("strong", {}, glued(first)), glued(rest));
   const subject = [path, entry?.command, entry?.gpu_name].filter(Boolean);
   byId("subject").textContent = subject.join("  ·  ");
   document.title = `vramtrace: ${path ?? first}`;
