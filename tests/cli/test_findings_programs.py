@@ -154,7 +154,7 @@ def test_a_leak_runs_out_at_the_step_that_was_foretold(python, tmp_path):
     (tmp_path / "run").rename(tmp_path / "short")
     process = python(code.format(steps=100))
     assert len(process["steps"]) == pytest.approx(foretold, abs=2)
-    assert "because a leak had filled it" in process["stderr"]
+    assert "because a leak had used it up" in process["stderr"]
 
 
 @pytest.mark.parametrize(

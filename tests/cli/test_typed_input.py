@@ -58,7 +58,7 @@ def test_any_folder_name_works(vramtrace, folder, name):
         ("python train.py", "vramtrace run -- PROGRAM"),
         ("--json report run", "the command comes before --json"),
         ("report", "Usage: vramtrace report RUN"),
-        ("report my run", "spaces in quotes"),
+        ("report my run", "spaces takes quotes"),
         ("report run --jsno", "Did you mean --json?"),
         ("report run -html page.html", "Did you mean --html?"),
         ("report run —json", "typographic dash"),
@@ -88,7 +88,7 @@ def test_any_folder_name_works(vramtrace, folder, name):
         ("run ./train.py --help", "vramtrace run -- ./train.py --help"),
         ("run -o -- true", "--output needs a value"),
         ("fit sweep --limit 8G --verify sh train.sh {batch}", "--verify -- sh train.sh {batch}"),
-        ("sweep --batch 40, 50 -- true {batch}", "spaces in quotes"),
+        ("sweep --batch 40, 50 -- true {batch}", "spaces takes quotes"),
         ("sweep --batch 40,50 -- true", "{batch}"),
     ],
 )

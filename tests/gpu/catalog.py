@@ -107,8 +107,6 @@ def training():
                 env={"TORCH_CUDNN_V8_API_DISABLED": "1"})  # fmt: skip
     small = "python train.py --model resnet50 --batch 16"
     yield run("resnet50-minimal", small, "--mode minimal")
-    yield run("resnet50-alone", small, alone=True)
-    yield run("resnet50-full", small, "--mode full", alone=True)
     longer = "python train.py --model resnet50 --batch 8 --steps 20"
     yield run("resnet50-20-steps-full", longer, "--mode full")
     yield run("resnet50-no-cupti", small, "--no-cupti")
@@ -134,9 +132,12 @@ def verified_fits():
         yield Job(f"verify-{model}", shlex.split(command), gib=9, fresh=True)
 
 
-def main_job():
+def timed_jobs():
     program = "python train.py --model vgg16 --benchmark --batch {batch}"
     yield sweep("sweep-vgg16", "60,64,70", program, alone=True, fresh=True)
+    small = "python train.py --model resnet50 --batch 16"
+    yield run("resnet50-alone", small, alone=True)
+    yield run("resnet50-full", small, "--mode full", alone=True)
 
 
 def long_run():
@@ -144,6 +145,6 @@ def long_run():
 
 
 # Each stage ends before the next begins.
-STAGES = [[*main_job()], [*without_pytorch(), *training(), *cases()], [*verified_fits()]]
+STAGES = [[*timed_jobs()], [*without_pytorch(), *training(), *cases()], [*verified_fits()]]
 # It takes five minutes, so it runs beside the stages that do not need the card alone.
 BACKGROUND = [*long_run()]
