@@ -93,6 +93,18 @@ def vramtrace():
 
 
 @pytest.fixture(scope="session")
+def browser():
+    # A machine that runs only the GPU checks need not have it.
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        # Without a system Chromium this gives None, and Playwright takes its own.
+        chromium = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        yield chromium
+        chromium.close()
+
+
+@pytest.fixture(scope="session")
 def recording(tmp_path_factory):
     """recording(NAME) is the folder of a real run or sweep, with the script's stdout.txt.
 

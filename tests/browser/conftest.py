@@ -1,21 +1,10 @@
 """Opens vramtrace's pages in real Chromium. A console message or a network request fails a test."""
 
 import itertools
-import shutil
 
 import pytest
-from playwright.sync_api import sync_playwright
 
 LAPTOP = {"width": 1280, "height": 800}
-
-
-@pytest.fixture(scope="package")
-def browser():
-    with sync_playwright() as playwright:
-        # Without a system Chromium this gives None, and Playwright takes its own.
-        chromium = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        yield chromium
-        chromium.close()
 
 
 @pytest.fixture
