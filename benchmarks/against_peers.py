@@ -130,7 +130,9 @@ def print_table(rounds: list[dict[str, Result]], variants: list[str]) -> None:
     )
     for tool in variants:
         cells = [spread([r[tool][n] / r["none"][n] for r in rounds], 3) for n in names]
-        cells.append(spread([r[tool]["host_mib"] - r["none"]["host_mib"] for r in rounds], 0))
+        # The peers skip C's exit, which pages in libraries, so their peaks do not compare.
+        host = [r[tool]["host_mib"] - r["none"]["host_mib"] for r in rounds]
+        cells.append(spread(host, 0) if tool in MODES else "")
         cells.append(f"{rounds[-1][tool]['disk']:.0f}" if tool in MODES else "")
         print(f"| {tool} |", " | ".join(cells), "|", flush=True)
 

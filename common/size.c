@@ -36,6 +36,9 @@ bool vt_size_parse(const char *text, int64_t *bytes)
 {
     static const char units[] = "kmgt";
     long double number = 0;
+    /* "7,500G" may well mean seven and a half. */
+    if (strchr(text, ',') && strpbrk(text, "gGtT"))
+        return false;
     text = read_number(skip_spaces(text), &number);
     if (!text)
         return false;

@@ -2,6 +2,7 @@
 
 #include <execinfo.h>
 #include <pthread.h>
+#include <unistd.h>
 
 #include "plugin/core/clock.h"
 #include "plugin/core/queue.h"
@@ -23,6 +24,7 @@ static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static struct dial dials[VT_MAX_DEVICES];
 static atomic_int calls_in_flight;
 static atomic_bool callbacks_ended;
+static _Atomic pid_t ready_in; /* NVTX marks may come before CUDA starts, in a forked child too */
 static int64_t pool_stacks_paid_ns;
 
 void vt_gauge_init(void)
@@ -33,6 +35,7 @@ void vt_gauge_init(void)
     /* The first backtrace loads a library, which a callback must not do. */
     void *frame = NULL;
     backtrace(&frame, 1);
+    ready_in = getpid();
 }
 
 void vt_gauge_callbacks_ended(void)
@@ -143,7 +146,7 @@ void vt_gauge_report(struct vt_driver_event *event, bool read)
 
 void vt_gauge_sample(void)
 {
-    if (!vt_recording())
+    if (!vt_recording() || ready_in != getpid())
         return;
     pthread_mutex_lock(&mutex);
     for (int device = 0; device < VT_MAX_DEVICES; device++)

@@ -53,6 +53,8 @@ fake_library(linked_client SOURCES ${cudnn_client} clients/plain_memory.c NEEDS 
 fake_library(dlsym_client SOURCES ${cudnn_client} clients/plain_memory.c NEEDS cudart cuda)
 target_compile_definitions(fake_dlsym_client PRIVATE CUDNN_BY_DLSYM)
 fake_library(nvtx_client SOURCES clients/nvtx.c)
+# NVTX's headers read their function table without a lock while another thread fills it, by design.
+set_source_files_properties(clients/nvtx.c PROPERTIES COMPILE_OPTIONS -fno-sanitize=thread)
 fake_library(caller SOURCES clients/caller.c)
 
 set(allocator_sources torch/allocator.c torch/cache.c torch/segments.c)

@@ -24,9 +24,9 @@ UNIT_TEST(reads_sizes_as_people_type_them)
 
 UNIT_TEST(refuses_what_it_would_have_to_guess)
 {
-    static const char *const texts[] = {"",       "G",   ".",   "-8G",  "7.5",    "7,5G",
-                                        "8,192M", "8GG", "8e9", "0x10", "8 8G",   "80%",
-                                        "8iB",    "inf", "8P",  "8G 1", "1.2.3G", "9999999999T"};
+    static const char *const texts[] = {
+        "",     "G",    ".",   "-8G", "7.5", "7,5G", "8,19M", "7,500G", "8GG",        "8e9",
+        "0x10", "8 8G", "80%", "8iB", "inf", "8P",   "8G 1",  "1.2.3G", "9999999999T"};
     for (size_t i = 0; i < VT_COUNT(texts); i++)
         assert_int_equal(parsed(texts[i]), VT_NULL);
 }
