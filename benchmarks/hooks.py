@@ -17,7 +17,7 @@ import tempfile
 from pathlib import Path
 
 MODES = ["default", "full", "minimal"]
-ROUNDS = 5
+ROUNDS = 9
 # The pause after each burst lets the writer keep up, as a GPU would. Warming up ends the detail
 # that the default mode takes at first.
 WARM_UP, BURSTS, CALLS = 60, 50, 2000

@@ -7,7 +7,8 @@ static struct vt_error *run_report(struct vt_arguments *arguments)
 {
     struct vt_report_options options = {.moment = vt_option_text(arguments, "at"),
                                         .device = vt_option_text(arguments, "device"),
-                                        .rank = vt_option_text(arguments, "rank")};
+                                        .rank = vt_option_text(arguments, "rank"),
+                                        .timeline_follows = !vt_option_text(arguments, "json")};
     VT_CLEANUP(vt_report_deinit) struct vt_report report = {0};
     VT_TRY(vt_report_init_path(&report, arguments->operands[0], &options));
     if (vt_option_text(arguments, "html"))

@@ -1,6 +1,10 @@
 #include "analysis/report/report.h"
 
+#include <signal.h>
 #include <string.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include "analysis/base/progress.h"
 #include "analysis/base/text.h"
@@ -130,6 +134,23 @@ static void compare_processes(struct vt_report *report)
     vt_findings_compare(all, report->entries.count);
 }
 
+/* The timeline of a large file takes as long as all the rest, so a child process puts it in the
+ * cache meanwhile. Returns the child, or 0. Whatever it fails to do is simply done again. */
+static pid_t start_timeline(const struct vt_run *run)
+{
+    char *path = run->files.items[0];
+    pid_t child = run->files.count == 1 && vt_memo_identity(path) ? fork() : -1;
+    if (child != 0)
+        return vt_max(child, 0);
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    struct vt_recording *recording = NULL;
+    if (freopen("/dev/null", "w", stderr) && !vt_recording_open(path, &recording) &&
+        recording->process.finished && recording->devices.count == 1)
+        _exit(vt_report_add_timeline(&(struct vt_report_entry){
+                  .file = path, .device = recording->devices.items[0].id}) != NULL);
+    _exit(0);
+}
+
 struct vt_error *vt_report_init(struct vt_report *report, const struct vt_run *run,
                                 const struct vt_report_options *options)
 {
@@ -137,7 +158,10 @@ struct vt_error *vt_report_init(struct vt_report *report, const struct vt_run *r
                                  .moment = vt_strdup(options->moment ? options->moment : "peak")};
     VT_TRY(vt_moment_check(report->moment));
     struct reading reading = {.report = report, .options = options};
+    pid_t helper = options->timeline_follows ? start_timeline(run) : 0;
     struct vt_error *error = read_files(&reading, run);
+    if (helper)
+        waitpid(helper, NULL, 0);
     if (reading.no_moment)
         vt_error_destroy(reading.no_moment);
     VT_TRY(error);

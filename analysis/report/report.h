@@ -77,6 +77,7 @@ struct vt_report_options {
     const char *device;    /* a CUDA ordinal; NULL for all */
     const char *rank;      /* NULL for all */
     bool without_findings; /* much faster on a large recording */
+    bool timeline_follows; /* the caller will add it, so work on it may begin */
 };
 
 /* Fails if no file can be read, or if the moment came in no process. Deinit `report` even then. */
