@@ -81,6 +81,13 @@ def build():
     return BUILD
 
 
+@pytest.fixture(scope="session")
+def sanitizer():
+    """The path of the sanitizer's runtime in such a build, else None."""
+    libraries = subprocess.check_output(["ldd", Runner.plugin], text=True).split()
+    return next((path for path in libraries if "/libasan" in path or "/libtsan" in path), None)
+
+
 @pytest.fixture(autouse=True)
 def in_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -102,6 +109,17 @@ def browser():
         chromium = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         yield chromium
         chromium.close()
+
+
+@pytest.fixture
+def exported(vramtrace, tmp_path):
+    """exported(RUN, OPTION...) is the path of that run as a PyTorch snapshot."""
+
+    def export(run, *options):
+        vramtrace("export", run, "--format", "snapshot", "-o", tmp_path / "out.pickle", *options)
+        return tmp_path / "out.pickle"
+
+    return export
 
 
 @pytest.fixture(scope="session")

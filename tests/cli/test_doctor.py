@@ -83,8 +83,8 @@ def test_missing_python_is_named(doctor):
         ("2.0.1", "11.8", "warning", "for CUDA 11.8"),
     ],
 )
-def test_pytorch_is_tried(doctor, build, tmp_path, version, cuda, status, words):
-    if "VT_SANITIZE:STRING=\n" not in (build / "CMakeCache.txt").read_text():
+def test_pytorch_is_tried(doctor, build, tmp_path, sanitizer, version, cuda, status, words):
+    if sanitizer:
         pytest.skip("Python cannot load libraries that were built with a sanitizer")
     library = build / "fake_cuda/site-packages/torch/lib/libtorch_cuda.so"
     Path("torch.py").write_text(FAKE_TORCH.format(version=version, cuda=cuda, library=library))

@@ -14,15 +14,6 @@ FORMATS = ["perfetto", "snapshot", "folded"]
 
 
 @pytest.fixture
-def exported(vramtrace, tmp_path):
-    def export(run, *options):
-        vramtrace("export", run, "--format", "snapshot", "-o", tmp_path / "out.pickle", *options)
-        return tmp_path / "out.pickle"
-
-    return export
-
-
-@pytest.fixture
 def folded(vramtrace):
     def export(run, *options):
         text = vramtrace("export", run, "--format", "folded", "-o", "-", *options).stdout

@@ -39,12 +39,14 @@ def record(vramtrace, build, tmp_path):
 
 
 @pytest.fixture
-def python(record, tmp_path):
+def python(record, tmp_path, sanitizer):
     """Runs PRELUDE and the code. The result's `here` is the line that is marked `# here`."""
 
     def run(code, **options):
         lines = (PRELUDE + textwrap.dedent(code)).splitlines()
         (tmp_path / "job.py").write_text("\n".join(lines))
+        if sanitizer:
+            options |= {"LD_PRELOAD": sanitizer, "ASAN_OPTIONS": "detect_leaks=0"}
         here = [f"job.py:{n}" for n, line in enumerate(lines, 1) if line.endswith("# here")]
         return {**record(sys.executable, tmp_path / "job.py", **options), "here": "".join(here)}
 

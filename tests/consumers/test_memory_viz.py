@@ -10,15 +10,6 @@ import pytest
 SNAPSHOTS = ["vgg16-b50-expandable", "too_big", "graph_pool", "history-wrapped", "no-history"]
 
 
-@pytest.fixture
-def exported(vramtrace, tmp_path):
-    def export(run, *options):
-        vramtrace("export", run, "--format", "snapshot", "-o", tmp_path / "out.pickle", *options)
-        return tmp_path / "out.pickle"
-
-    return export
-
-
 def load(path):
     return pickle.loads(path.read_bytes())
 

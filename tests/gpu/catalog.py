@@ -132,9 +132,12 @@ def verified_fits():
         yield Job(f"verify-{model}", shlex.split(command), gib=9, fresh=True)
 
 
-def timed_jobs():
+def main_job():
     program = "python train.py --model vgg16 --benchmark --batch {batch}"
     yield sweep("sweep-vgg16", "60,64,70", program, alone=True, fresh=True)
+
+
+def timed_kernels():
     small = "python train.py --model resnet50 --batch 16"
     yield run("resnet50-alone", small, alone=True)
     yield run("resnet50-full", small, "--mode full", alone=True)
@@ -145,6 +148,11 @@ def long_run():
 
 
 # Each stage ends before the next begins.
-STAGES = [[*timed_jobs()], [*without_pytorch(), *training(), *cases()], [*verified_fits()]]
-# It takes five minutes, so it runs beside the stages that do not need the card alone.
+STAGES = [
+    [*timed_kernels()],
+    [*main_job()],
+    [*without_pytorch(), *training(), *cases()],
+    [*verified_fits()],
+]
+# It takes five minutes, so it runs beside every stage but the first.
 BACKGROUND = [*long_run()]

@@ -195,12 +195,6 @@ class Lab(contextlib.ExitStack):
         self.trainer = self.fakes / "fake_train"
         self.numbers = itertools.count()
 
-    @functools.cached_property
-    def sanitizer(self):
-        """The path of the sanitizer's runtime in such a build, else None."""
-        libraries = subprocess.check_output(["ldd", self.plugin], text=True).split()
-        return next((path for path in libraries if "/libasan" in path or "/libtsan" in path), None)
-
     def read(self, path, mode="ro"):
         return self.enter_context(contextlib.closing(Recording(path, mode)))
 

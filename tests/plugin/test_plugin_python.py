@@ -44,7 +44,7 @@ def line_of(source, comment, file="train.py"):
 
 
 @pytest.fixture
-def python(lab, repository):
+def python(lab, repository, sanitizer):
     def run(version, source, file="train.py", env=None, **expected):
         interpreter = repository / ".venv" / "pythons" / version / "bin" / "python"
         if not interpreter.exists() and "CI" not in os.environ:
@@ -55,7 +55,7 @@ def python(lab, repository):
         variables = {
             "PYTHONPATH": lab.fakes / "site-packages",
             "LD_LIBRARY_PATH": lab.fakes / "lib",
-            "LD_PRELOAD": lab.sanitizer,
+            "LD_PRELOAD": sanitizer,
             "LC_ALL": "C.UTF-8",
             **(env or {}),
         }

@@ -42,9 +42,9 @@ def test_the_spike_names_its_convolution_and_plan(report, query):
     [finding] = [f for f in report("benchmark_spike")["findings"] if f["kind"] == "benchmark_spike"]
     sql = """SELECT o.input, p.engine FROM plan AS p JOIN operation AS o ON o.id = p.operation_id
         WHERE o.id = (SELECT operation_id FROM search ORDER BY buffer_bytes DESC LIMIT 1)
-        ORDER BY p.workspace DESC LIMIT 1"""
-    [(shape, engine)] = query("benchmark_spike", sql)
-    assert shape in finding["text"] and engine in finding["text"]
+        AND p.workspace = (SELECT max(workspace) FROM plan WHERE operation_id = o.id)"""
+    hungriest = query("benchmark_spike", sql)
+    assert any(shape in finding["text"] and plan in finding["text"] for shape, plan in hungriest)
 
 
 def test_a_memory_fraction_bounds_the_spike_as_the_replay_says(vramtrace, recording, report):
