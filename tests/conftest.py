@@ -21,6 +21,11 @@ APPLICATION_ID = int.from_bytes(b"VRAM", "big")
 SANITIZER_REPORT = re.compile(r"SUMMARY: \w+Sanitizer|: runtime error: ")
 
 
+# LeakSanitizer guesses where a loaded library's thread-local data lies, and crashes when libdw's
+# happens to fall at a certain place in a page.
+os.environ["ASAN_OPTIONS"] = "intercept_tls_get_addr=0:" + os.environ.get("ASAN_OPTIONS", "")
+
+
 class Runner:
     """Runs the vramtrace binary. Extra keywords go to subprocess.run."""
 
