@@ -16,6 +16,7 @@
 
 #define PAGE_BYTES 4096
 #define NAME_ATTEMPTS 16
+#define FIRST_READER_PATIENCE_MS 3000
 #define READER_PATIENCE_MS 300
 
 static bool make_folders(const char *folder)
@@ -112,8 +113,9 @@ static void write_schema(struct vt_database *database, void (*fill)(struct vt_da
 
 static void choose_journal(struct vt_file *file, struct vt_database *database)
 {
-    /* Only here is a reader waited for: it could otherwise stop the recording before it began. */
-    sqlite3_busy_timeout(database->connection, READER_PATIENCE_MS);
+    /* Only here is a reader waited for: it could otherwise stop the recording before it began. The
+     * first reader of a log locks it for a moment, so the write lock is taken here too. */
+    sqlite3_busy_timeout(database->connection, FIRST_READER_PATIENCE_MS);
     file->uses_wal = !is_on_network(vt_config.folder);
     int64_t journal_bytes = vt_min(file->limit / 16, 4 * VT_MIB);
     char sql[256];
@@ -122,7 +124,7 @@ static void choose_journal(struct vt_file *file, struct vt_database *database)
     snprintf(
         sql, sizeof sql,
         "PRAGMA journal_mode = MEMORY; PRAGMA journal_mode = %s; PRAGMA wal_autocheckpoint = %lld;"
-        "PRAGMA journal_size_limit = %lld; BEGIN",
+        "PRAGMA journal_size_limit = %lld; BEGIN IMMEDIATE",
         file->uses_wal ? "WAL" : "TRUNCATE", (long long)journal_bytes / PAGE_BYTES,
         2 * (long long)journal_bytes);
     vt_database_script(database, sql, VT_NO_NUMBERS);

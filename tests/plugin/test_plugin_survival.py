@@ -9,7 +9,7 @@ import signal
 import time
 
 import pytest
-from harness import GIB, MIB, TORCH, Lab, Recording
+from harness import GIB, MIB, PATIENCE, TORCH, Lab, Recording
 
 SECOND = 10**9
 NFS, LUSTRE = 0x6969, 0x0BD00BD0
@@ -284,6 +284,18 @@ def test_host_that_changes_directory_keeps_its_relative_folder(lab):
     scenario = f'{TORCH} cuInit 0; chdir "elsewhere"; {CHURN}; checkpoint "end"'
     lab.run(scenario, env={"VRAMTRACE_OUT": "my rün/1"}).check_blocks()
     assert list((lab.folder / "elsewhere").iterdir()) == []
+
+
+def test_reader_that_comes_as_the_file_is_made_does_not_stop_the_recording(lab):
+    for _ in range(30):
+        job = lab.start(f'{TORCH} torch_alloc 1K; await "first"')
+        deadline, seen = time.monotonic() + PATIENCE, False
+        while not seen and not job.stderr.read_text():
+            assert time.monotonic() < deadline
+            for path in job.files:
+                with contextlib.closing(Recording(path)) as db:
+                    seen = db.value("SELECT count(*) FROM device")
+        assert job.reach("first").resume().finish().db.process("finished") == 1
 
 
 def test_reader_with_an_open_transaction_blocks_nothing_and_the_log_stays_bounded(lab):
