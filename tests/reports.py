@@ -62,6 +62,12 @@ def printed(run):
     return json.loads((run / "stdout.txt").read_text().splitlines()[-1])
 
 
+def printed_by_batch(sweep):
+    """The same for each run of a sweep, by batch size."""
+    lines = (sweep / "stdout.txt").read_text().splitlines()[:3]
+    return {truth["batch"]: truth for truth in map(json.loads, lines)}
+
+
 def only_process(vramtrace, run, *options):
     (process,) = vramtrace.json("report", run, *options)["processes"]
     return process

@@ -1,12 +1,12 @@
 """The report's page of a real VGG16 run, driven by pointer and by keys."""
 
 import itertools
-import json
 import math
 import re
 
 import pytest
 from playwright.sync_api import expect
+from reports import printed_by_batch
 
 MiB = 2**20
 PHONE = {"viewport": {"width": 360, "height": 740}, "has_touch": True, "is_mobile": True}
@@ -20,8 +20,7 @@ def run(recording):
 @pytest.fixture(scope="module")
 def counters(recording):
     """PyTorch's own, by batch size."""
-    lines = (recording("sweep-vgg16") / "stdout.txt").read_text().splitlines()[:3]
-    return {truth["batch"]: truth for truth in map(json.loads, lines)}
+    return printed_by_batch(recording("sweep-vgg16"))
 
 
 def size(bytes_):

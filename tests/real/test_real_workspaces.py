@@ -1,9 +1,7 @@
 """cuDNN's plans and workspaces, and the explanation of a sweep."""
 
-import json
-
 import pytest
-from reports import MIB, flowed, printed
+from reports import MIB, flowed, printed, printed_by_batch
 
 
 def explained(vramtrace, folder):
@@ -18,7 +16,7 @@ def explained(vramtrace, folder):
 
 def test_the_sweep_adds_up_to_pytorchs_counters(vramtrace, recording):
     folder = recording("sweep-vgg16")
-    truths = map(json.loads, (folder / "stdout.txt").read_text().splitlines()[:3])
+    truths = printed_by_batch(folder).values()
     for run, truth in zip(explained(vramtrace, folder)["runs"], truths, strict=True):
         assert run["batch_size"] == truth["batch"]
         assert run["peak_allocated"] == truth["peak_allocated"]
