@@ -201,7 +201,7 @@ static void add_local_memory(struct vt_store *store, const struct vt_driver_even
 static void claim_private_load(struct vt_store *store, const struct vt_driver_event *event,
                                struct vt_claim claim)
 {
-    __typeof__(*store->ledger.devices) *device = &store->ledger.devices[event->device];
+    struct vt_device_ledger *device = &store->ledger.devices[event->device];
     int64_t bytes = device->unclaimed;
     const char *owner = claim.owner.name, *previous = device->latest_allocator;
     device->unclaimed = 0;
@@ -246,14 +246,15 @@ void vt_ledger_on_call(struct vt_store *store, const struct vt_driver_event *eve
     struct vt_totals *totals = vt_totals_of(store, event->device);
     if (!totals)
         return;
+    struct vt_device_ledger *device = &store->ledger.devices[event->device];
     bool has_figure = event->method != VT_METHOD_NONE && event->process != VT_NULL;
     struct vt_claim claim = {event->cause, owner, site, event->action == VT_DRIVER_CONTEXT_CREATE,
                              event->context};
     if (event->action == VT_DRIVER_CONTEXT_DESTROY)
-        store->ledger.devices[event->device].ended_context = event->context;
+        device->ended_context = event->context;
     if (event->local_bytes)
         add_local_memory(store, event, &claim, has_figure);
-    struct vt_claim *waiting = &store->ledger.devices[event->device].waiting;
+    struct vt_claim *waiting = &device->waiting;
     if ((has_figure || event->contested) && claim.cause > waiting->cause)
         *waiting = claim;
     if (has_figure) {
@@ -261,7 +262,6 @@ void vt_ledger_on_call(struct vt_store *store, const struct vt_driver_event *eve
         if (bytes && waiting->cause != VT_CAUSE_UNKNOWN)
             attribute(store, event->device, waiting, bytes);
         *waiting = (struct vt_claim){0};
-        __typeof__(*store->ledger.devices) *device = &store->ledger.devices[event->device];
         device->ended_context = 0;
         device->unclaimed += change_since_reading(store, event);
         device->unattributed = unexplained(store, event->device, event->process);

@@ -26,18 +26,20 @@ struct vt_claim {
     uint64_t context;
 };
 
+struct vt_device_ledger {
+    int64_t changes;              /* the sum of its balances */
+    int64_t unattributed;         /* at the latest reading */
+    int64_t unclaimed;            /* its rise since the latest allocation */
+    const char *latest_allocator; /* the owner of that allocation */
+    enum vt_method method;
+    uint64_t ended_context;  /* since the latest reading, or 0 */
+    struct vt_claim waiting; /* of calls that overlapped, until the next reading */
+};
+
 struct vt_ledger {
     struct vt_map account_ids;
     VT_LIST(struct vt_balance) balances;
-    struct {
-        int64_t changes;              /* the sum of its balances */
-        int64_t unattributed;         /* at the latest reading */
-        int64_t unclaimed;            /* its rise since the latest allocation */
-        const char *latest_allocator; /* the owner of that allocation */
-        enum vt_method method;
-        uint64_t ended_context;  /* since the latest reading, or 0 */
-        struct vt_claim waiting; /* of calls that overlapped, until the next reading */
-    } devices[VT_MAX_DEVICES];
+    struct vt_device_ledger devices[VT_MAX_DEVICES];
 };
 
 void vt_ledger_deinit(struct vt_ledger *ledger);
