@@ -7,6 +7,7 @@
 #include "analysis/base/memory.h"
 #include "analysis/base/shell.h"
 #include "analysis/base/spelling.h"
+#include "common/strings.h"
 
 /* What getopt_long returns: an operand, and an option's index above every letter. */
 enum { OPERAND = 1, FIRST_OPTION = 256 };
@@ -102,13 +103,13 @@ static struct vt_error *check_dashes(const struct vt_command *command, const cha
 {
     static const char *const dashes[] = {"\u2013", "\u2014", "\u2212"};
     for (size_t i = 0; i < VT_COUNT(dashes); i++) {
-        if (strncmp(word, dashes[i], strlen(dashes[i])) == 0 && access(word, F_OK) != 0)
+        if (vt_starts_with(word, dashes[i]) && access(word, F_OK) != 0)
             return vt_errorf("'%s' begins with a typographic dash. Type it again with - or --.",
                              word);
     }
     for (size_t i = 0; word[0] == '-' && i < vt_command_option_count(command); i++) {
         const char *name = command->options[i].name;
-        if (strcspn(word + 1, "=") == strlen(name) && strncmp(word + 1, name, strlen(name)) == 0)
+        if (strcspn(word + 1, "=") == strlen(name) && vt_starts_with(word + 1, name))
             return unknown_option(command, word);
     }
     return NULL;

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "analysis/base/text.h"
+#include "common/strings.h"
 
 #define VARIABLE_PREFIX "env."
 
@@ -42,7 +43,7 @@ static void compare_setting(struct vt_run_changes *changes, const char *name,
     const char *before = vt_recording_setting(from, name), *after = vt_recording_setting(to, name);
     if (!can_change_memory(name))
         return;
-    if (strncmp(name, VARIABLE_PREFIX, strlen(VARIABLE_PREFIX)) != 0)
+    if (!vt_starts_with(name, VARIABLE_PREFIX))
         compare_values(changes, name, before, after);
     else if (from->process.from_snapshot == to->process.from_snapshot || strstr(name, "ALLOC_CONF"))
         compare_values(changes, name + strlen(VARIABLE_PREFIX),

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "analysis/findings/rules.h"
+#include "common/strings.h"
 
 /* Fragmentation is the idle cache that the rules before it leave unexplained, and the verdict on a
  * failure may blame any finding before it. */
@@ -16,7 +17,7 @@ static vt_rule *const rules[] = {
 
 static int urgency(const struct vt_finding *finding)
 {
-    return finding->is_warning ? 1 + (strncmp(finding->kind, "oom_", strlen("oom_")) == 0) : 0;
+    return finding->is_warning ? 1 + vt_starts_with(finding->kind, "oom_") : 0;
 }
 
 static int most_urgent_first(const void *left, const void *right)

@@ -3,6 +3,8 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "common/strings.h"
+
 static const struct {
     const char *name, *noun;
 } roles[VT_ROLE_COUNT] = {
@@ -46,8 +48,7 @@ char *vt_site_line(const struct vt_recording *recording, uint32_t site_id)
         &recording->frames.items[recording->sites.items[site_id].frame_id];
     if (!frame->file)
         return NULL;
-    const char *slash = strrchr(frame->file, '/');
-    char *line = vt_strdup(slash ? slash + 1 : frame->file);
+    char *line = vt_strdup(vt_file_name(frame->file));
     if (frame->line != VT_NULL)
         vt_append(&line, ":%lld", (long long)frame->line);
     return line;

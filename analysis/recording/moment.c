@@ -4,13 +4,14 @@
 #include <string.h>
 
 #include "analysis/recording/query.h"
+#include "common/strings.h"
 
 #define MARKS_NAMED "8"
 
 /* What follows "KIND:", or NULL for another kind of moment. */
 static const char *argument_of(const char *moment, const char *prefix)
 {
-    return strncmp(moment, prefix, strlen(prefix)) == 0 ? moment + strlen(prefix) : NULL;
+    return vt_starts_with(moment, prefix) ? moment + strlen(prefix) : NULL;
 }
 
 static bool is_number(const char *text, const char *characters)

@@ -3,6 +3,8 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "common/strings.h"
+
 static bool ends_with(const char *text, const char *suffix)
 {
     size_t length = strlen(text);
@@ -40,11 +42,11 @@ struct vt_frame_facts vt_frame_facts_of(const struct vt_frame *frame)
 /* The identifier in "PREFIX identifier SUFFIX". */
 static char *between(const char *text, const char *prefix, const char *suffix)
 {
-    if (strncmp(text, prefix, strlen(prefix)) != 0)
+    if (!vt_starts_with(text, prefix))
         return NULL;
     const char *start = text + strlen(prefix);
     size_t length = strcspn(start, ":(<");
-    if (!length || strncmp(start + length, suffix, strlen(suffix)) != 0)
+    if (!length || !vt_starts_with(start + length, suffix))
         return NULL;
     return vt_format("%.*s", (int)length, start);
 }

@@ -4,6 +4,7 @@
 
 #include "analysis/base/utf8.h"
 #include "analysis/snapshot/limits.h"
+#include "common/strings.h"
 
 void vt_origins_init(struct vt_origins *origins)
 {
@@ -178,7 +179,7 @@ static struct vt_origin origin_of(struct vt_origins *origins, const uint32_t *fr
     origin.model_call = outermost_module_call(origins, origin.site.stack_id);
     origin.site.op_id = outermost_op ?: origin.site.op_id;
     const char *op = origins->names.items[origin.site.op_id] ?: "";
-    origin.convolution = strncmp(op, "aten::conv", 10) == 0 || strncmp(op, "Convolution", 11) == 0;
+    origin.convolution = vt_starts_with(op, "aten::conv") || vt_starts_with(op, "Convolution");
     return origin;
 }
 

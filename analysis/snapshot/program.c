@@ -7,6 +7,8 @@
 
 #include <string.h>
 
+#include "common/strings.h"
+
 struct program {
     struct vt_snapshot *snapshot;
     struct vt_step_finder finder;
@@ -38,7 +40,7 @@ static struct vt_snapshot_block *block_of(const struct program *program,
 
 static bool name_starts(const struct vt_snapshot *snapshot, uint32_t name_id, const char *prefix)
 {
-    return strncmp(snapshot->origins.names.items[name_id], prefix, strlen(prefix)) == 0;
+    return vt_starts_with(snapshot->origins.names.items[name_id], prefix);
 }
 
 static void apply_verdict(struct program *program, struct vt_step_verdict verdict, int64_t time_ns)

@@ -6,6 +6,7 @@
 #include "analysis/recording/query.h"
 #include "analysis/sql/source.h"
 #include "analysis/sql/statement.h"
+#include "common/strings.h"
 
 #define NO_SUCH_TABLE "no such table: "
 #define NO_SUCH_COLUMN "no such column: "
@@ -110,11 +111,11 @@ struct vt_error *vt_gather_init(struct vt_gather *gather, const struct vt_record
     for (struct vt_error *error;
          (error = vt_statement_prepare(gather->db, query, &gather->statement));) {
         VT_AUTO_FREE char *complaint = vt_strdup(sqlite3_errmsg(gather->db));
-        if (strncmp(complaint, NO_SUCH_COLUMN, strlen(NO_SUCH_COLUMN)) == 0) {
+        if (vt_starts_with(complaint, NO_SUCH_COLUMN)) {
             VT_FOR_EACH (table, &gather->tables)
                 vt_append(&error->message, "\n%s has %s", table->name, table->columns);
         }
-        if (strncmp(complaint, NO_SUCH_TABLE, strlen(NO_SUCH_TABLE)) != 0)
+        if (!vt_starts_with(complaint, NO_SUCH_TABLE))
             return error;
         VT_TRY(add_table(gather, model, complaint + strlen(NO_SUCH_TABLE), error));
     }

@@ -8,6 +8,7 @@
 #include "analysis/base/text.h"
 #include "analysis/render/explanation.h"
 #include "analysis/web/view.h"
+#include "common/strings.h"
 
 #define MAX_VIEWS 8
 #define MAX_PROCESS_ROWS 1024
@@ -33,11 +34,11 @@ static void write_escaped(FILE *out, const char *text)
 
 static struct vt_error *fill_slot(FILE *out, const struct page *page, const char *slot)
 {
-    if (strncmp(slot, "style", strlen("style")) == 0) {
+    if (vt_starts_with(slot, "style")) {
         fputs(vt_page_css, out);
-    } else if (strncmp(slot, "script", strlen("script")) == 0) {
+    } else if (vt_starts_with(slot, "script")) {
         fputs(vt_page_js, out);
-    } else if (strncmp(slot, "answer", strlen("answer")) == 0) {
+    } else if (vt_starts_with(slot, "answer")) {
         write_escaped(out, page->answer);
     } else {
         struct vt_json json = {.out = out, .compact = true};

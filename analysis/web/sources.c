@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "analysis/recording/describe.h"
+#include "common/strings.h"
 
 /* Typical sizes in JSON. */
 #define SITE_BYTES 100
@@ -32,18 +33,12 @@ uint32_t vt_sources_add_site(struct vt_sources *sources, uint32_t site_id)
     return vt_id_list_number(&sources->sites, site_id);
 }
 
-static const char *last_component(const char *path)
-{
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
-}
-
 static char *frame_label(const struct vt_frame *frame)
 {
     const char *place = frame->file ? frame->file : frame->binary;
     char *label = vt_format("%.120s", frame->function ? frame->function : "?");
     if (place)
-        vt_append(&label, " %.80s", last_component(place));
+        vt_append(&label, " %.80s", vt_file_name(place));
     if (frame->file && frame->line != VT_NULL)
         vt_append(&label, ":%" PRId64, frame->line);
     return label;

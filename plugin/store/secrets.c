@@ -7,6 +7,7 @@
 #include <strings.h>
 
 #include "common/size.h"
+#include "common/strings.h"
 
 #define MASK "***"
 #define DIGITS "0123456789"
@@ -36,8 +37,7 @@ static bool looks_secret(const char *word, size_t length)
                                              "github_pat_", "xoxb-",  "xoxp-", "AKIA", "ASIA",
                                              "AIza",        "glpat-", "pypi-", "eyJ",  "wandb_v1_"};
     for (size_t i = 0; length >= SHORTEST_TOKEN && i < VT_COUNT(beginnings); i++)
-        if (strncmp(word, beginnings[i], strlen(beginnings[i])) == 0 &&
-            !memchr(word, '.', SHORTEST_TOKEN))
+        if (vt_starts_with(word, beginnings[i]) && !memchr(word, '.', SHORTEST_TOKEN))
             return true;
     for (size_t at = 0; at < length;) {
         size_t run = strspn(word + at, LETTERS DIGITS);

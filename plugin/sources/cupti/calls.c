@@ -242,7 +242,6 @@ void vt_calls_on_context(CUpti_CallbackId id, const CUpti_ResourceData *data)
     struct vt_driver_event event = new_event(data->context);
     if (id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING) {
         vt_activity_flush(true);
-
         event.action = VT_DRIVER_CONTEXT_DESTROY;
         VT_EMIT(&event);
         return;
