@@ -87,7 +87,8 @@ void vt_comparison_init(struct vt_comparison *comparison, const struct vt_profil
     for (enum vt_metric metric = 0; metric < VT_METRIC_COUNT; metric++)
         subtract(comparison, metric);
     vt_verdict_decide(comparison);
-    if (vt_comparison_has_story(comparison) && comparison->metric != VT_METRIC_PEAK_ALLOCATED)
+    if (vt_comparison_has_story(comparison) && !comparison->leak &&
+        comparison->metric != VT_METRIC_PEAK_ALLOCATED)
         vt_groups_init(&comparison->groups, comparison->heavier, comparison->lighter,
                        comparison->metric, comparison->cause);
     comparison->text = vt_verdict_describe(comparison);

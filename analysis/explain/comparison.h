@@ -38,7 +38,8 @@ struct vt_comparison {
     enum vt_metric metric;                      /* the one that the verdict is about */
     const struct vt_profile *heavier, *lighter; /* by that metric */
     enum vt_cause cause;                        /* the largest cause of the heavier run's excess */
-    struct vt_groups groups;                    /* the segments behind that cause */
+    const struct vt_finding *leak;              /* if one makes up most of that excess */
+    struct vt_groups groups;                    /* the segments behind that cause, unless it leaked */
     char *text;                                 /* the verdict in sentences */
 };
 

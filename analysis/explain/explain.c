@@ -151,19 +151,28 @@ static void advise_by_replay(struct vt_explanation *explanation, const struct vt
     }
 }
 
+static void advise_as_found(struct vt_explanation *explanation, const struct vt_profile *profile,
+                            const struct vt_finding *finding)
+{
+    VT_FOR_EACH (advice, &finding->advice)
+        add_advice(explanation, profile, advice);
+}
+
 /* Advises the run that stands out, and the smallest batch that failed; else the largest batch. */
 static void advise(struct vt_explanation *explanation)
 {
     const struct vt_profile *failed = NULL;
     VT_FOR_EACH (profile, &explanation->profiles)
         failed = !failed && profile->failure ? profile : failed;
-    if (explanation->lead && vt_comparison_has_story(explanation->lead))
+    if (explanation->lead && explanation->lead->leak)
+        advise_as_found(explanation, explanation->lead->heavier, explanation->lead->leak);
+    else if (explanation->lead && vt_comparison_has_story(explanation->lead))
         advise_by_replay(explanation, explanation->lead->heavier);
     else if (!failed)
         advise_by_replay(explanation,
                          &explanation->profiles.items[explanation->profiles.count - 1]);
-    for (size_t i = 0; failed && i < failed->failure->advice.count; i++)
-        add_advice(explanation, failed, &failed->failure->advice.items[i]);
+    if (failed)
+        advise_as_found(explanation, failed, failed->failure);
 }
 
 struct vt_error *vt_explanation_init(struct vt_explanation *explanation, const struct vt_runs *runs)

@@ -103,6 +103,21 @@ static void add_spike(struct vt_explanation *explanation)
     *VT_PUSH(&explanation->notes) = text;
 }
 
+/* The largest leak that the answer does not name. */
+static void add_leak(struct vt_explanation *explanation)
+{
+    const struct vt_finding *named = explanation->lead ? explanation->lead->leak : NULL;
+    const struct vt_profile *worst = NULL;
+    VT_FOR_EACH (profile, &explanation->profiles)
+        if (profile->leak && profile->leak != named &&
+            (!worst || profile->leak->bytes > worst->leak->bytes))
+            worst = profile;
+    if (worst)
+        *VT_PUSH(&explanation->notes) =
+            vt_format("There is a leak %s, so its figures depend on how long it ran. %s",
+                      worst->where, worst->leak->text);
+}
+
 static void add_timing(struct vt_explanation *explanation)
 {
     const struct vt_comparison *lead = explanation->lead;
@@ -146,6 +161,7 @@ void vt_explanation_add_notes(struct vt_explanation *explanation)
         if (profile->failure)
             *VT_PUSH(&explanation->notes) =
                 vt_capitalize(vt_format("%s: %s", profile->name, profile->failure->text));
+    add_leak(explanation);
     add_spike(explanation);
     add_timing(explanation);
     add_choice_of_process(explanation);

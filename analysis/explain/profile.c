@@ -8,7 +8,7 @@
 #define LONGEST_NAME 26
 #define LEAST_SPIKE_SHARE 20 /* a twentieth of the steady need */
 
-/* Findings take a pass over the whole recording, so they are asked only after a failure. */
+/* Most findings replay the whole recording, so they are asked only after a failure. */
 static struct vt_error *find_failure(struct vt_profile *profile)
 {
     int64_t time_ns;
@@ -52,10 +52,22 @@ static struct vt_error *open_process(struct vt_profile *profile)
     return vt_run_open_main(profile->run, &profile->recording, &profile->device);
 }
 
+/* The verdict on a failure names a leak itself. */
+static struct vt_error *find_leak(struct vt_profile *profile)
+{
+    if (profile->failure)
+        return NULL;
+    VT_TRY(vt_findings_init_leaks(&profile->findings, profile->recording, profile->device));
+    if (profile->findings.list.count > 0 && profile->findings.list.items->is_warning)
+        profile->leak = profile->findings.list.items;
+    return NULL;
+}
+
 struct vt_error *vt_profile_init(struct vt_profile *profile, const struct vt_run *run)
 {
     *profile = (struct vt_profile){.run = run};
     VT_TRY(open_process(profile));
+    VT_TRY(find_leak(profile));
     struct vt_measure *measures = profile->measures;
     for (enum vt_metric metric = 0; metric < VT_METRIC_COUNT; metric++)
         VT_TRY(vt_measure_init(&measures[metric], metric, profile->recording, profile->device));

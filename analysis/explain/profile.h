@@ -18,8 +18,9 @@ struct vt_profile {
     struct vt_measure measures[VT_METRIC_COUNT];
     struct vt_openings openings;
     struct vt_demand demand;
-    struct vt_findings findings;      /* only for a run in which a request failed */
+    struct vt_findings findings;      /* all for a run that ran out of memory; else only leaks */
     const struct vt_finding *failure; /* the one that ended the run, or NULL */
+    const struct vt_finding *leak;    /* the largest leak of a run that did not fail, or NULL */
 };
 
 /* Leaves the names to vt_profiles_name. Deinit the profile even if it fails. */

@@ -1,6 +1,7 @@
 #include "analysis/explain/verdict.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "analysis/base/text.h"
 
@@ -115,6 +116,32 @@ static enum vt_cause largest_cause(const struct vt_measure *more, const struct v
     return best;
 }
 
+static int64_t excess(const struct vt_comparison *comparison)
+{
+    return imaxabs(comparison->differences[comparison->metric].bytes);
+}
+
+/* What a library keeps for itself is outside PyTorch's counters. */
+static int64_t leaked(const struct vt_profile *profile, enum vt_metric metric)
+{
+    if (!profile->leak)
+        return 0;
+    bool counts = strcmp(profile->leak->kind, "leak") == 0 || metric == VT_METRIC_PEAK_DRIVER ||
+                  metric == VT_METRIC_PEAK_PROCESS;
+    return counts ? profile->leak->bytes : 0;
+}
+
+/* Leaked blocks fill the cache, so the segments that follow are opened for whatever comes next and
+ * their causes would point the wrong way. */
+static bool mostly_leaked(const struct vt_comparison *comparison)
+{
+    if (comparison->verdict != VT_VERDICT_DIFFERENT && comparison->verdict != VT_VERDICT_INVERSION)
+        return false;
+    int64_t more = leaked(comparison->heavier, comparison->metric) -
+                   leaked(comparison->lighter, comparison->metric);
+    return more > excess(comparison) / 2;
+}
+
 void vt_verdict_decide(struct vt_comparison *comparison)
 {
     comparison->verdict = classify(comparison);
@@ -123,11 +150,7 @@ void vt_verdict_decide(struct vt_comparison *comparison)
     comparison->lighter = fell ? comparison->to : comparison->from;
     comparison->cause = largest_cause(&comparison->heavier->measures[comparison->metric],
                                       &comparison->lighter->measures[comparison->metric]);
-}
-
-static int64_t excess(const struct vt_comparison *comparison)
-{
-    return imaxabs(comparison->differences[comparison->metric].bytes);
+    comparison->leak = mostly_leaked(comparison) ? comparison->heavier->leak : NULL;
 }
 
 static void append_excess(char **text, const struct vt_comparison *comparison)
@@ -251,7 +274,11 @@ char *vt_verdict_describe(const struct vt_comparison *comparison)
         append_need(&text, comparison);
         vt_append(&text, ".");
         append_settings(&text, comparison);
-        append_cause(&text, comparison);
+        if (comparison->leak)
+            vt_append(&text, " The main cause is a leak %s. %s", comparison->heavier->where,
+                      comparison->leak->text);
+        else
+            append_cause(&text, comparison);
         break;
     }
     return vt_capitalize(text);

@@ -34,9 +34,10 @@ static void inquiry_deinit(struct vt_inquiry *inquiry)
     vt_adviser_deinit(&inquiry->adviser);
 }
 
-struct vt_error *vt_findings_init(struct vt_findings *findings,
-                                  const struct vt_recording *recording,
-                                  const struct vt_device *device)
+static struct vt_error *apply_rules(struct vt_findings *findings,
+                                    const struct vt_recording *recording,
+                                    const struct vt_device *device, vt_rule *const *chosen,
+                                    size_t count)
 {
     *findings = (struct vt_findings){0};
     VT_CLEANUP(inquiry_deinit)
@@ -45,10 +46,25 @@ struct vt_error *vt_findings_init(struct vt_findings *findings,
                                  .adviser = {.recording = recording, .device = device},
                                  .findings = findings};
     VT_TRY(vt_evidence_init(&inquiry.evidence, recording, device));
-    for (size_t i = 0; i < VT_COUNT(rules); i++)
-        VT_TRY(rules[i](&inquiry));
+    for (size_t i = 0; i < count; i++)
+        VT_TRY(chosen[i](&inquiry));
     VT_SORT(&findings->list, most_urgent_first);
     return NULL;
+}
+
+struct vt_error *vt_findings_init(struct vt_findings *findings,
+                                  const struct vt_recording *recording,
+                                  const struct vt_device *device)
+{
+    return apply_rules(findings, recording, device, rules, VT_COUNT(rules));
+}
+
+struct vt_error *vt_findings_init_leaks(struct vt_findings *findings,
+                                        const struct vt_recording *recording,
+                                        const struct vt_device *device)
+{
+    static vt_rule *const leaks[] = {vt_rule_leak, vt_rule_library_growth};
+    return apply_rules(findings, recording, device, leaks, VT_COUNT(leaks));
 }
 
 void vt_findings_deinit(struct vt_findings *findings)

@@ -68,6 +68,10 @@ struct vt_findings {
 struct vt_error *vt_findings_init(struct vt_findings *findings,
                                   const struct vt_recording *recording,
                                   const struct vt_device *device);
+/* The same for `leak` and `library_growth` alone, which need no replay. */
+struct vt_error *vt_findings_init_leaks(struct vt_findings *findings,
+                                        const struct vt_recording *recording,
+                                        const struct vt_device *device);
 void vt_findings_deinit(struct vt_findings *findings);
 
 /* Adds what only the whole run shows: idle_context. Call it once, with the findings of every

@@ -184,7 +184,7 @@ static void print_evidence(FILE *out, const struct vt_comparison *comparison)
 {
     if (comparison->verdict != VT_VERDICT_UNKNOWN)
         print_figures(out, comparison);
-    if (!vt_comparison_has_story(comparison))
+    if (!vt_comparison_has_story(comparison) || comparison->leak)
         return;
     VT_FOR_EACH (group, &comparison->groups.list)
         print_group(out, group, comparison->metric);

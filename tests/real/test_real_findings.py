@@ -65,6 +65,32 @@ def test_a_healthy_run_has_no_warning(warnings, name):
     assert warnings(name) == {}
 
 
+@pytest.mark.parametrize(
+    ("case", "source"),
+    [
+        ("metric_leak", "metric = model("),
+        ("kept_outputs", "output = model("),
+        ("validation_leak", "total = total + model("),
+        ("fft_plans", "torch.fft.rfft"),
+    ],
+)
+def test_explain_blames_a_leak_and_not_what_its_segments_were_opened_for(
+    vramtrace, recording, repository, case, source
+):
+    result = vramtrace.json("explain", recording(f"{case}-fixed"), recording(case))
+    assert f"The main cause is a leak in '{case}'" in result["answer"]
+    assert any(line in result["answer"] for line in lines_with(repository, source))
+    assert "opened for" not in result["answer"]
+    assert [advice["basis"] for advice in result["advice"]] == ["derived"]
+    assert not any("There is a leak" in note for note in result["notes"])
+
+
+def test_a_leak_in_both_runs_is_a_note(vramtrace, recording):
+    result = vramtrace.json("explain", recording("metric_leak"), recording("metric_leak"))
+    assert "leak" not in result["answer"]
+    assert sum("grows by 128 MiB in each step" in note for note in result["notes"]) == 1
+
+
 def test_a_slow_leak_is_found_in_a_thinned_recording(warnings, repository):
     found = warnings("slow_leak")
     assert any(line in found["leak"] for line in lines_with(repository, "torch.randn(1024, 256"))
