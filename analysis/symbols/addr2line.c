@@ -9,7 +9,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "analysis/symbols/origin.h"
+#include "common/origin.h"
 
 /* The binary is handed over open, so its path never reaches a command line. */
 #define BINARY_FD 3

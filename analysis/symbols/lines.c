@@ -3,7 +3,7 @@
 
 #include "analysis/symbols/addr2line.h"
 #include "analysis/symbols/libdw.h"
-#include "analysis/symbols/origin.h"
+#include "common/origin.h"
 
 static const struct vt_libdw *dw;
 

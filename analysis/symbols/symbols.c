@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "analysis/symbols/lines.h"
-#include "analysis/symbols/origin.h"
+#include "common/origin.h"
 
 static int compare_binaries(const struct vt_symbol *a, const struct vt_symbol *b)
 {

@@ -1,5 +1,6 @@
 #include "plugin/store/native.h"
 
+#include "common/origin.h"
 #include "common/strings.h"
 #include "plugin/hooks/objects.h"
 #include "plugin/store/store.h"
@@ -50,11 +51,7 @@ static const char *owner_of(const char *path)
 
 static bool is_users(const struct vt_binary *binary)
 {
-    const char *name = vt_file_name(binary->path);
-    return strcmp(binary->owner, VT_PROGRAM) == 0 && !vt_starts_with(binary->path, "/usr/lib") &&
-           !vt_starts_with(binary->path, "/lib") && !strstr(binary->path, "/lib/python3") &&
-           !vt_starts_with(name, "python") && !vt_starts_with(name, "libpython") &&
-           !vt_starts_with(name, "libffi");
+    return strcmp(binary->owner, VT_PROGRAM) == 0 && !vt_path_is_installed(binary->path);
 }
 
 struct lookup {

@@ -1,4 +1,4 @@
-#include "analysis/symbols/origin.h"
+#include "common/origin.h"
 
 #include <fnmatch.h>
 #include <stddef.h>

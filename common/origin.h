@@ -1,6 +1,6 @@
 /* Tells the user's own native code from what came with the system, a toolkit or a package. */
-#ifndef VT_SYMBOLS_ORIGIN_H
-#define VT_SYMBOLS_ORIGIN_H
+#ifndef VT_COMMON_ORIGIN_H
+#define VT_COMMON_ORIGIN_H
 
 #include <stdbool.h>
 
