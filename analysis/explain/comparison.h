@@ -39,8 +39,8 @@ struct vt_comparison {
     const struct vt_profile *heavier, *lighter; /* by that metric */
     enum vt_cause cause;                        /* the largest cause of the heavier run's excess */
     const struct vt_finding *leak;              /* if one makes up most of that excess */
-    struct vt_groups groups;                    /* the segments behind that cause, unless it leaked */
-    char *text;                                 /* the verdict in sentences */
+    struct vt_groups groups; /* the segments behind that cause, unless it leaked */
+    char *text;              /* the verdict in sentences */
 };
 
 void vt_comparison_init(struct vt_comparison *comparison, const struct vt_profile *from,

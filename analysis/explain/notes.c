@@ -114,8 +114,8 @@ static void add_leak(struct vt_explanation *explanation)
             worst = profile;
     if (worst)
         *VT_PUSH(&explanation->notes) =
-            vt_format("There is a leak %s, so its figures depend on how long it ran. %s",
-                      worst->where, worst->leak->text);
+            vt_format("There is %s %s, so its figures depend on how long it ran. %s",
+                      vt_profile_leak_noun(worst), worst->where, worst->leak->text);
 }
 
 static void add_timing(struct vt_explanation *explanation)

@@ -145,6 +145,16 @@ const char *vt_profile_status(const struct vt_profile *profile)
     return profile->recording->process.finished ? "finished" : "unfinished";
 }
 
+bool vt_profile_leaks_in_library(const struct vt_profile *profile)
+{
+    return strcmp(profile->leak->kind, "library_growth") == 0;
+}
+
+const char *vt_profile_leak_noun(const struct vt_profile *profile)
+{
+    return vt_profile_leaks_in_library(profile) ? "a growing library" : "a leak";
+}
+
 int64_t vt_profile_spike(const struct vt_profile *profile)
 {
     const struct vt_measure *peak = &profile->measures[VT_METRIC_PEAK_ALLOCATED];

@@ -32,6 +32,9 @@ void vt_profiles_name(struct vt_profile *profiles, size_t count);
 
 /* "finished", "out_of_memory" or "unfinished" */
 const char *vt_profile_status(const struct vt_profile *profile);
+/* For a profile with a `leak`: whether a library keeps that memory, and the words for it. */
+bool vt_profile_leaks_in_library(const struct vt_profile *profile);
+const char *vt_profile_leak_noun(const struct vt_profile *profile);
 /* The bytes by which a cuDNN search raised the peak above steady need; 0 if it hardly did. */
 int64_t vt_profile_spike(const struct vt_profile *profile);
 

@@ -1,7 +1,6 @@
 #include "analysis/explain/verdict.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 #include "analysis/base/text.h"
 
@@ -126,7 +125,7 @@ static int64_t leaked(const struct vt_profile *profile, enum vt_metric metric)
 {
     if (!profile->leak)
         return 0;
-    bool counts = strcmp(profile->leak->kind, "leak") == 0 || metric == VT_METRIC_PEAK_DRIVER ||
+    bool counts = !vt_profile_leaks_in_library(profile) || metric == VT_METRIC_PEAK_DRIVER ||
                   metric == VT_METRIC_PEAK_PROCESS;
     return counts ? profile->leak->bytes : 0;
 }
@@ -275,7 +274,8 @@ char *vt_verdict_describe(const struct vt_comparison *comparison)
         vt_append(&text, ".");
         append_settings(&text, comparison);
         if (comparison->leak)
-            vt_append(&text, " The main cause is a leak %s. %s", comparison->heavier->where,
+            vt_append(&text, " The main cause is %s %s. %s",
+                      vt_profile_leak_noun(comparison->heavier), comparison->heavier->where,
                       comparison->leak->text);
         else
             append_cause(&text, comparison);

@@ -78,11 +78,12 @@ def test_explain_blames_a_leak_and_not_what_its_segments_were_opened_for(
     vramtrace, recording, repository, case, source
 ):
     result = vramtrace.json("explain", recording(f"{case}-fixed"), recording(case))
-    assert f"The main cause is a leak in '{case}'" in result["answer"]
+    cause = "a growing library" if case == "fft_plans" else "a leak"
+    assert f"The main cause is {cause} in '{case}'" in result["answer"]
     assert any(line in result["answer"] for line in lines_with(repository, source))
     assert "opened for" not in result["answer"]
     assert [advice["basis"] for advice in result["advice"]] == ["derived"]
-    assert not any("There is a leak" in note for note in result["notes"])
+    assert not any("how long it ran" in note for note in result["notes"])
 
 
 def test_a_leak_in_both_runs_is_a_note(vramtrace, recording):
