@@ -226,9 +226,8 @@ static char *answer_for(const struct vt_report *report, const struct vt_report_e
     }
     if (strcmp(report->moment, "peak") == 0)
         append_higher_peak(&text, entry);
-    VT_FOR_EACH (caveat, &entry->caveats)
-        if (strcmp(caveat->kind, "no_history") == 0)
-            vt_append(&text, " That is only the state when the snapshot was saved.");
+    if (vt_report_entry_caveat(entry, "no_history"))
+        vt_append(&text, " That is only the state when the snapshot was saved.");
     return text;
 }
 

@@ -82,10 +82,12 @@ static struct vt_error *check_readable(const struct vt_report *report, enum vt_p
     VT_TRY(vt_report_unreadable(report));
     if (report->entries.count == 0)
         return vt_errorf("%s has no peak to check. %s", report->path, report->answer);
-    if (!highest(report, metric, NULL))
+    const struct vt_report_entry *entry = highest(report, metric, NULL);
+    if (!entry)
         return vt_errorf("%s does not hold the peak of %s memory. Choose another --metric.",
                          report->path, vt_peak_name(metric));
-    return NULL;
+    const char *no_history = vt_report_entry_caveat(entry, "no_history");
+    return no_history ? vt_errorf("%s has no peak to check. %s", report->path, no_history) : NULL;
 }
 
 static void name_largest(char **text, const struct vt_holders *holders, const char *words)

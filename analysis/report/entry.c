@@ -161,6 +161,14 @@ const struct vt_finding *vt_report_entry_verdict(const struct vt_report_entry *e
     return NULL;
 }
 
+const char *vt_report_entry_caveat(const struct vt_report_entry *entry, const char *kind)
+{
+    VT_FOR_EACH (caveat, &entry->caveats)
+        if (strcmp(caveat->kind, kind) == 0)
+            return caveat->text;
+    return NULL;
+}
+
 int64_t vt_report_entry_size(const struct vt_report_entry *entry)
 {
     return vt_max(vt_max(entry->peak_process, entry->peak_reserved), vt_max(entry->peak_driver, 0));

@@ -104,6 +104,8 @@ char *vt_report_moment_words(const struct vt_report *report);
 
 /* The finding for the failure that ended the process, or NULL. */
 const struct vt_finding *vt_report_entry_verdict(const struct vt_report_entry *entry);
+/* The text of its caveat of that kind, or NULL. */
+const char *vt_report_entry_caveat(const struct vt_report_entry *entry, const char *kind);
 /* The most memory that it took, by the widest measure known; 0 if none is. */
 int64_t vt_report_entry_size(const struct vt_report_entry *entry);
 

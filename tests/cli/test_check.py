@@ -114,3 +114,15 @@ def test_mistakes_are_not_failed_checks(vramtrace, baseline, options, words):
 
 def test_a_run_without_a_gpu_does_not_pass(vramtrace, make_recording):
     assert "no peak" in vramtrace.error("check", make_recording(device=[]), "--max-peak", "1G")
+
+
+def test_a_snapshot_without_history_is_neither_a_run_nor_a_baseline(vramtrace, snapshot):
+    bare, whole = snapshot("no-history"), snapshot("vgg16-b16")
+    for arguments in ([bare, "--max-peak", "80G"], [whole, "--baseline", bare]):
+        assert "holds no history" in flowed(vramtrace.error("check", *arguments))
+
+
+@pytest.mark.parametrize("name, warns", [("history-wrapped", True), ("vgg16-b16", False)])
+def test_a_pass_on_part_of_the_history_says_so(vramtrace, snapshot, name, warns):
+    text = vramtrace("check", snapshot(name), "--max-peak", "80G").stdout
+    assert ("the true peak may be higher" in text) == warns
