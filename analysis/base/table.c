@@ -65,20 +65,49 @@ static char *shortened(const char *text, int width)
     return vt_format("%.*s" ELLIPSIS "%s", (int)head, text, tail);
 }
 
-static void print_row(const struct vt_table *table, size_t first, const int *widths, FILE *out)
+/* The bytes of a cell that stand on its first line: all, unless it is too wide for one line and
+ * fits on two. */
+static size_t first_line_length(const char *text, int width)
 {
-    VT_AUTO_FREE char *line = vt_strdup("");
-    for (size_t i = 0; table->alignment[i] && first + i < table->cells.count; i++) {
-        VT_AUTO_FREE char *cell = shortened(table->cells.items[first + i], widths[i]);
-        int padding = widths[i] - columns_of(cell);
-        int before = table->alignment[i] == 'r' ? padding : 0;
-        vt_append(&line, "%*s%s%*s", before, "", cell, padding - before + GAP, "");
-    }
+    const char *space =
+        columns_of(text) > width ? memrchr(text, ' ', vt_text_fitting(text, width) + 1) : NULL;
+    return space && space > text && columns_of(space + 1) <= width ? (size_t)(space - text)
+                                                                   : strlen(text);
+}
+
+static void append_cell(char **line, const char *text, int width, char alignment)
+{
+    VT_AUTO_FREE char *cell = shortened(text, width);
+    int padding = width - columns_of(cell);
+    int before = alignment == 'r' ? padding : 0;
+    vt_append(line, "%*s%s%*s", before, "", cell, padding - before + GAP, "");
+}
+
+static int trimmed_length(const char *line)
+{
     size_t length = strlen(line);
     while (length > 0 && line[length - 1] == ' ')
         length--;
-    if (first > 0 || length > 0)
-        vt_line(out, first == 0 ? VT_DIM : VT_PLAIN, table->indent, "%.*s", (int)length, line);
+    return (int)length;
+}
+
+static void print_row(const struct vt_table *table, size_t first, const int *widths, FILE *out)
+{
+    VT_AUTO_FREE char *upper = vt_strdup("");
+    VT_AUTO_FREE char *lower = vt_strdup("");
+    for (size_t i = 0; table->alignment[i] && first + i < table->cells.count; i++) {
+        const char *text = table->cells.items[first + i];
+        size_t length = first_line_length(text, widths[i]);
+        VT_AUTO_FREE char *head = vt_format("%.*s", (int)length, text);
+        append_cell(&upper, head, widths[i], table->alignment[i]);
+        append_cell(&lower, text + length + strspn(text + length, " "), widths[i],
+                    table->alignment[i]);
+    }
+    enum vt_style style = first == 0 ? VT_DIM : VT_PLAIN;
+    if (first > 0 || trimmed_length(upper) > 0)
+        vt_line(out, style, table->indent, "%.*s", trimmed_length(upper), upper);
+    if (trimmed_length(lower) > 0)
+        vt_line(out, style, table->indent, "%.*s", trimmed_length(lower), lower);
 }
 
 void vt_table_print(struct vt_table *table, FILE *out)

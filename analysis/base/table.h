@@ -6,7 +6,8 @@
 
 /* `alignment` has an 'l' or an 'r' for each column; set it and `indent`, and leave the rest zero.
  * Cells fill rows from the left, and the first row is the heading. When the table is too wide, the
- * widest left-aligned columns are shortened in the middle. */
+ * widest left-aligned columns are narrowed. A cell then runs on to a second line at a space, or, if
+ * two lines are not enough, is shortened in the middle. */
 struct vt_table {
     const char *alignment;
     int indent;

@@ -87,6 +87,24 @@ UNIT_TEST(tables_align_by_columns_not_bytes)
     assert_string_equal(captured(out), "  name   MiB\n  漢字é    5\n");
 }
 
+UNIT_TEST(a_wide_cell_runs_on_at_a_space_and_a_wide_word_is_shortened)
+{
+    /* The indent leaves 10 columns for the first cell. */
+    struct vt_table table = {.alignment = "lr", .indent = VT_TEXT_COLUMNS - 13};
+    vt_table_row(&table, "name", "n");
+    vt_table_row(&table, "64x3x56x56 to 8", "1");
+    vt_table_row(&table, "abcdefghijklm n", "2");
+    vt_table_row(&table, "a bcdefghijklm", "3");
+    FILE *out = capture();
+    vt_table_print(&table, out);
+    const char *lines[] = {"name        n", "64x3x56x56  1", "to 8", "abcd...m n  2",
+                           "a bc...klm  3"};
+    VT_AUTO_FREE char *expected = NULL;
+    for (size_t i = 0; i < VT_COUNT(lines); i++)
+        vt_append(&expected, "%*s%s\n", table.indent, "", lines[i]);
+    assert_string_equal(captured(out), expected);
+}
+
 UNIT_TEST(json_is_safe_inside_a_script_element)
 {
     struct vt_json json = {.out = capture(), .compact = true};
@@ -152,6 +170,7 @@ int main(void)
         cmocka_unit_test(any_text_fits_the_terminal),
         cmocka_unit_test(a_size_stays_with_its_unit),
         cmocka_unit_test(tables_align_by_columns_not_bytes),
+        cmocka_unit_test(a_wide_cell_runs_on_at_a_space_and_a_wide_word_is_shortened),
         cmocka_unit_test(json_is_safe_inside_a_script_element),
         cmocka_unit_test(a_shell_reads_a_quoted_word_back),
         cmocka_unit_test(suggests_only_a_near_word),
