@@ -79,6 +79,12 @@ static bool read_figure(struct dial *dial, struct vt_driver_event *event)
     return moved;
 }
 
+/* The next chance to read the figure is taken, however soon it comes. */
+static void make_stale(struct dial *dial)
+{
+    dial->read_ns = vt_clock_now() - FRESH;
+}
+
 static void refresh(int device)
 {
     struct dial *dial = dial_of(device);
@@ -88,10 +94,12 @@ static void refresh(int device)
     int64_t before = dial->bytes;
     if (!read_figure(dial, &event))
         return;
-    if (has_calls_in_flight())
+    if (has_calls_in_flight()) {
         dial->bytes = before;
-    else
+        make_stale(dial);
+    } else {
         VT_EMIT(&event);
+    }
 }
 
 void vt_gauge_enter(int device)
@@ -130,6 +138,8 @@ void vt_gauge_report(struct vt_driver_event *event, bool read)
     bool may_have_moved = dial && (!alone || read_figure(dial, event));
     bool allocates = event->action == VT_DRIVER_ALLOC;
     event->contested = dial && !alone;
+    if (event->contested)
+        make_stale(dial);
     /* A free that leaves the figure where it was has made room in a shared page. */
     if (may_have_moved || event->action != VT_DRIVER_NOTHING || event->cause == VT_CAUSE_ROUNDING ||
         event->local_bytes) {
@@ -158,7 +168,7 @@ void vt_gauge_catch_up(void)
 {
     pthread_mutex_lock(&mutex);
     for (int device = 0; device < VT_MAX_DEVICES; device++) {
-        dials[device].read_ns -= FRESH;
+        make_stale(&dials[device]);
         refresh(device);
     }
     pthread_mutex_unlock(&mutex);

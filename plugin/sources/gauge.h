@@ -1,6 +1,6 @@
 /* Reads the process figure around driver calls, so that each change falls on the call that made it.
- * While calls of several threads overlap nothing is read; the last one to end reads for all.
- * Any thread. */
+ * While calls of several threads overlap nothing is read; the last one to end reads for all on
+ * its device, and other devices are read at the next chance. Any thread. */
 #ifndef VT_SOURCES_GAUGE_H
 #define VT_SOURCES_GAUGE_H
 

@@ -76,6 +76,18 @@ def test_threads_on_their_own_devices(lab):
         job.check_blocks(device=device)
 
 
+def test_a_mark_right_after_overlapping_calls_on_two_devices_has_both_new_figures(lab):
+    contexts = "cudaSetDevice 0; cudaMalloc &p 2M; cudaSetDevice 1; cudaMalloc &p 2M\n"
+    rounds = "".join(
+        f"""fake_set "calls_to_meet" 2
+        threads 1 {{; cudaSetDevice 0; cudaMalloc &p 2M; }}
+        threads 1 {{; cudaSetDevice 1; cudaMalloc &p 2M; }}
+        join; checkpoint "round {number}"\n"""
+        for number in range(10)
+    )
+    lab.run(TORCH + contexts + rounds, fake={"devices": 2}).check_ledger()
+
+
 def test_profiler_takes_cupti_while_threads_launch(lab):
     job = lab.run(
         f"""{TORCH} torch_alloc 1K

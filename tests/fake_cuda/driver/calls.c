@@ -28,7 +28,11 @@ void driver_lock(void)
 
 void driver_unlock(void)
 {
+    if (figure_moved && fake_options.calls_to_meet > 0)
+        fake_options.calls_to_meet--;
     pthread_mutex_unlock(&lock);
+    while (figure_moved && fake_options.calls_to_meet > 0)
+        usleep(10);
     /* The plugin relies on this: on a real card no quick call moves the figure. */
     if (figure_moved)
         usleep(100);

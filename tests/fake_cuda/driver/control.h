@@ -18,6 +18,7 @@
     X(memory)                                                                                      \
     X(other_compute)                                                                               \
     X(other_graphics)                                                                              \
+    X(calls_to_meet)                                                                               \
     X(cupti_status)                                                                                \
     X(cupti_deaf)                                                                                  \
     X(cupti_newer)                                                                                 \
