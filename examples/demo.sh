@@ -6,6 +6,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 vramtrace=build/bin/vramtrace
+kept=tests/fixtures/recordings/sweep-vgg16
 python=${PYTHON:-$(command -v python || command -v python3 || echo python3)}
 sweep=(sweep --batch "60,64,70" -- "$python" examples/workloads/train.py --model vgg16 --benchmark
     --batch "{batch}")
@@ -35,7 +36,7 @@ has_gpu() {
 explain_kept_recording() {
     local folder=build/demo
     rm -rf "$folder"
-    cp -r tests/fixtures/recordings/sweep-vgg16 "$folder"
+    cp -r "$kept" "$folder"
     find "$folder" -name '*.xz' -exec xz --decompress {} +
     "$vramtrace" explain "$folder" --html "$folder/explain.html"
     printf '\nOpen %s in a browser, or try: %s report %s\n' "$folder/explain.html" "$vramtrace" \
@@ -47,8 +48,8 @@ if has_gpu; then
     printf 'PyTorch has a GPU here, so this is a live run of:\n  vramtrace %s\n\n' "${sweep[*]}"
     "$vramtrace" "${sweep[@]}"
 else
-    printf '%s\n  vramtrace %s\n\n' \
+    printf '%s\n  %s\n\n' \
         "There is no GPU with PyTorch and torchvision here, so this explains a real recording of:" \
-        "${sweep[*]}"
+        "$(cat "$kept/command.txt")"
     explain_kept_recording
 fi
