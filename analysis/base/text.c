@@ -5,12 +5,13 @@
 #include <unistd.h>
 
 #include "analysis/base/utf8.h"
+#include "common/strings.h"
 
 #define NARROWEST_PARAGRAPH 20
 
 char *vt_capitalize(char *text)
 {
-    if (strncmp(text, "cu", 2) != 0 || !isupper((unsigned char)text[2])) /* cuDNN, cuBLAS */
+    if (!vt_starts_with(text, "cu") || !isupper((unsigned char)text[2])) /* cuDNN, cuBLAS */
         *text = (char)toupper((unsigned char)*text);
     return text;
 }
@@ -99,7 +100,7 @@ static bool may_break_at(const char *space)
 {
     if (*space != ' ')
         return false;
-    bool before_unit = isupper((unsigned char)space[1]) && strncmp(space + 2, "iB", 2) == 0;
+    bool before_unit = isupper((unsigned char)space[1]) && vt_starts_with(space + 2, "iB");
     return !(before_unit && isdigit((unsigned char)space[-1]));
 }
 

@@ -74,10 +74,10 @@ static struct vt_error *set_option(struct vt_arguments *arguments, const struct 
     const char **slot = &arguments->values[option - arguments->command->options];
     if (!option->argument)
         value = "";
-    else if (!value || strncmp(value, "--", 2) == 0)
+    else if (!value || vt_starts_with(value, "--"))
         return vt_errorf("--%s needs a value: --%s %s", option->name, option->name,
                          option->argument);
-    else if (strncmp(value, "~/", 2) == 0)
+    else if (vt_starts_with(value, "~/"))
         return vt_errorf("the shell left the ~ in %s as it is. Write --%s %s, with no = or quotes.",
                          value, option->name, value);
     if (*slot && strcmp(*slot, value) != 0)
@@ -181,7 +181,7 @@ struct vt_error *vt_arguments_init(struct vt_arguments *arguments, const struct 
         int index = optind;
         int code = OPERAND;
         VT_TRY(check_dashes(command, words[index]));
-        if (strncmp(words[index], "-- ", 3) == 0) /* SQL that opens with a comment */
+        if (vt_starts_with(words[index], "-- ")) /* SQL that opens with a comment */
             optind++;
         else
             code = getopt_long(count, words, letters, options, NULL);

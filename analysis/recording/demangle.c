@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "analysis/recording/describe.h"
+#include "common/strings.h"
 
 /* The engine behind __cxa_demangle. A short mangled name can expand without bound, and only this
  * form lets us stop it; it allocates nothing, so it is safe to jump out of. */
@@ -48,11 +49,11 @@ static void cut_parameters(char *text)
 
 char *vt_demangle(const char *name)
 {
-    if (!name || strncmp(name, "_Z", 2) != 0)
+    if (!name || !vt_starts_with(name, "_Z"))
         return vt_strdup(name);
     VT_AUTO_FREE struct output *output = vt_alloc(1, sizeof *output);
     if (!expand(name, output))
         return vt_strdup(name);
     cut_parameters(output->text);
-    return vt_strdup(output->text + (strncmp(output->text, "void ", 5) == 0 ? 5 : 0));
+    return vt_strdup(output->text + (vt_starts_with(output->text, "void ") ? 5 : 0));
 }

@@ -60,7 +60,7 @@ static char *native_op(const char *function)
     if (!op)
         return NULL;
     /* Most overloads are told by a capital, as in add_Tensor; a few are not. */
-    if (strncmp(op, "to_", 3) == 0)
+    if (vt_starts_with(op, "to_"))
         return vt_strdup("aten::to");
     size_t length = 0;
     while (op[length] && !(op[length] == '_' && isupper((unsigned char)op[length + 1])))

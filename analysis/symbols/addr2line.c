@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "common/origin.h"
+#include "common/strings.h"
 
 /* The binary is handed over open, so its path never reaches a command line. */
 #define BINARY_FD 3
@@ -80,7 +81,7 @@ static bool read_answers(FILE *answer, struct vt_symbol *symbols, size_t count)
     size_t function_capacity = 0, place_capacity = 0, answers = 0;
     bool found = false;
     while (read_line(answer, &function, &function_capacity)) {
-        if (strncmp(function, "0x", 2) == 0) {
+        if (vt_starts_with(function, "0x")) {
             answers++;
         } else if (answers && answers <= count && read_line(answer, &place, &place_capacity)) {
             take_place(&symbols[answers - 1], function, place);

@@ -66,7 +66,7 @@ static void write_masked(FILE *out, const char *argument)
 {
     for (const char *next = argument; *next;) {
         size_t length = strspn(next, WORD);
-        size_t login = strncmp(next, "://", 3) == 0 ? 3 + strcspn(next + 3, "@/ ") : 0;
+        size_t login = vt_starts_with(next, "://") ? 3 + strcspn(next + 3, "@/ ") : 0;
         if (login && next[login] == '@') {
             fputs("://" MASK, out);
             next += login;
@@ -124,7 +124,7 @@ char *vt_masked_command(const char *arguments, size_t size)
     for (const char *next = arguments; next < arguments + size; next += strlen(next) + 1) {
         if (next != arguments)
             fputc(' ', out);
-        write_argument(out, is_value_of_secret && strncmp(next, "--", 2) != 0 ? MASK : next);
+        write_argument(out, is_value_of_secret && !vt_starts_with(next, "--") ? MASK : next);
         is_value_of_secret =
             *next == '-' && !next[strspn(next, WORD)] && names_a_secret(next, strlen(next));
     }
