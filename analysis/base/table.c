@@ -69,10 +69,9 @@ static char *shortened(const char *text, int width)
  * fits on two. */
 static size_t first_line_length(const char *text, int width)
 {
-    const char *space =
-        columns_of(text) > width ? memrchr(text, ' ', vt_text_fitting(text, width) + 1) : NULL;
-    return space && space > text && columns_of(space + 1) <= width ? (size_t)(space - text)
-                                                                   : strlen(text);
+    size_t length = vt_text_first_line(text, width);
+    bool fits_on_two = text[length] == ' ' && columns_of(text + length + 1) <= width;
+    return fits_on_two ? length : strlen(text);
 }
 
 static void append_cell(char **line, const char *text, int width, char alignment)

@@ -104,7 +104,7 @@ static bool may_break_at(const char *space)
     return !(before_unit && isdigit((unsigned char)space[-1]));
 }
 
-static size_t first_line_length(const char *text, int columns)
+size_t vt_text_first_line(const char *text, int columns)
 {
     size_t fitting = vt_text_fitting(text, columns);
     for (size_t length = fitting; text[fitting] && length > 0; length--) {
@@ -123,7 +123,7 @@ void vt_paragraph(FILE *out, enum vt_style style, int indent, const char *format
     int columns = (int)vt_max(VT_TEXT_COLUMNS - indent, NARROWEST_PARAGRAPH);
     const char *rest = text;
     do {
-        size_t length = first_line_length(rest, columns);
+        size_t length = vt_text_first_line(rest, columns);
         print_styled(out, style, indent, rest, length);
         rest += length + strspn(rest + length, " ");
     } while (*rest);
@@ -133,7 +133,7 @@ void vt_list_item(FILE *out, int indent, const char *marker, const char *text)
 {
     int hanging = indent + (int)strlen(marker) + 1;
     VT_AUTO_FREE char *visible = vt_text_visible(text);
-    size_t length = first_line_length(visible, VT_TEXT_COLUMNS - hanging);
+    size_t length = vt_text_first_line(visible, VT_TEXT_COLUMNS - hanging);
     fprintf(out, "%*s%s %.*s\n", indent, "", marker, (int)length, visible);
     const char *rest = visible + length + strspn(visible + length, " ");
     if (*rest)

@@ -38,6 +38,8 @@ char *vt_text_visible(const char *text);
 int vt_text_columns(const char *text, size_t length);
 /* How many of its first bytes fit in so many columns. */
 size_t vt_text_fitting(const char *text, int columns);
+/* The same, but ending before a space where the text has to break and has one. */
+size_t vt_text_first_line(const char *text, int columns);
 
 enum vt_style { VT_PLAIN, VT_BOLD, VT_DIM, VT_WARNING, VT_GOOD };
 
