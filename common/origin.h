@@ -4,8 +4,9 @@
 
 #include <stdbool.h>
 
-/* For the path of a binary or of a source file. */
-bool vt_path_is_installed(const char *path);
+/* A source file is judged by its folder; a binary also by its name. */
+bool vt_source_is_installed(const char *path);
+bool vt_binary_is_installed(const char *path);
 
 /* For runtime code that is linked into the user's own binary, such as static cudart. */
 bool vt_function_is_runtime(const char *function);

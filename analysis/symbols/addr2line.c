@@ -55,7 +55,7 @@ static void take_place(struct vt_symbol *symbol, const char *function, char *pla
 {
     char *colon = strrchr(place, ':');
     long line = colon ? strtol(colon + 1, NULL, 10) : 0;
-    if (line <= 0 || line > INT32_MAX || (symbol->file && !vt_path_is_installed(symbol->file)))
+    if (line <= 0 || line > INT32_MAX || (symbol->file && !vt_source_is_installed(symbol->file)))
         return;
     *colon = '\0';
     free(symbol->file);

@@ -59,7 +59,7 @@ static void find_function(struct vt_die *unit, uint64_t address, struct place *p
         int tag = dw->tag(&scopes[i]);
         if (tag != VT_DW_TAG_INLINED_SUBROUTINE && tag != VT_DW_TAG_SUBPROGRAM)
             continue;
-        if (tag == VT_DW_TAG_INLINED_SUBROUTINE && vt_path_is_installed(place->file) &&
+        if (tag == VT_DW_TAG_INLINED_SUBROUTINE && vt_source_is_installed(place->file) &&
             move_to_call(unit, &scopes[i], place))
             continue;
         place->function = text_of(&scopes[i], VT_DW_AT_LINKAGE_NAME);

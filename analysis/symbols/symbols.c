@@ -28,13 +28,13 @@ static void resolve_in(const struct vt_binary *binary, struct vt_symbol *symbols
 {
     /* The debug information of an installed library can take seconds to read, and reports show
      * only the user's lines. */
-    bool users_binary = !vt_path_is_installed(symbols->binary);
+    bool users_binary = !vt_binary_is_installed(symbols->binary);
     bool has_lines = users_binary && vt_lines_resolve(binary, symbols, count);
     vt_binary_name_functions(binary, symbols, count);
 
     for (struct vt_symbol *symbol = symbols; symbol < symbols + count; symbol++) {
         if (has_lines)
-            symbol->is_user = symbol->file && !vt_path_is_installed(symbol->file);
+            symbol->is_user = symbol->file && !vt_source_is_installed(symbol->file);
         else
             symbol->is_user =
                 users_binary && symbol->function && !vt_function_is_runtime(symbol->function);

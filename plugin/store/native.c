@@ -51,7 +51,7 @@ static const char *owner_of(const char *path)
 
 static bool is_users(const struct vt_binary *binary)
 {
-    return strcmp(binary->owner, VT_PROGRAM) == 0 && !vt_path_is_installed(binary->path);
+    return strcmp(binary->owner, VT_PROGRAM) == 0 && !vt_binary_is_installed(binary->path);
 }
 
 struct lookup {
