@@ -1,4 +1,4 @@
-"""Time `report` on very long recordings and on a job of many ranks, on two cores.
+"""Time `report` and `explain` on very long recordings, and `report` on many ranks, on two cores.
 
 Usage: analysis_scale.py [--vramtrace PATH] SOURCE.db
 SOURCE.db is a real recording of three steps or more. The exit status is 1 if a target is missed.
@@ -22,25 +22,25 @@ RANKS = 512
 ROUNDS = 3
 
 
-def report(vramtrace: Path, run: Path, cache: Path) -> tuple[float, float]:
+def timed(command: list[str | Path], cache: Path) -> tuple[float, float]:
     """Seconds, and the most MiB of resident memory."""
     started = time.perf_counter()
     process = subprocess.Popen(
-        [vramtrace, "report", run],
+        command,
         env={**os.environ, "XDG_CACHE_HOME": str(cache)},
         stdout=subprocess.DEVNULL,
     )
     _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0, f"report failed on {run}"
+    assert status == 0, f"{command} failed"
     return time.perf_counter() - started, usage.ru_maxrss / 1024
 
 
-def first_report(vramtrace: Path, run: Path, cache: Path) -> tuple[float, float]:
+def uncached(command: list[str | Path], cache: Path) -> tuple[float, float]:
     """The median of several, each with an empty cache."""
     results = []
     for _ in range(ROUNDS):
         shutil.rmtree(cache, ignore_errors=True)
-        results.append(report(vramtrace, run, cache))
+        results.append(timed(command, cache))
     return sorted(results)[ROUNDS // 2]
 
 
@@ -67,10 +67,11 @@ def main() -> int:
         write_long_recording(arguments.source, short, EVENTS // 10)
         write_long_recording(arguments.source, long, EVENTS)
         write_job(arguments.source, job)
-        tenth, _ = first_report(vramtrace, short, cache)
-        whole, mib = first_report(vramtrace, long, cache)
-        again, _ = report(vramtrace, long, cache)
-        ranks, _ = first_report(vramtrace, job, cache)
+        tenth, _ = uncached([vramtrace, "report", short], cache)
+        whole, mib = uncached([vramtrace, "report", long], cache)
+        again, _ = timed([vramtrace, "report", long], cache)
+        ranks, _ = uncached([vramtrace, "report", job], cache)
+        pair, _ = uncached([vramtrace, "explain", short, long], cache)
     rows = [
         ("10 million events, seconds", whole, 10),
         ("The same, MiB of memory", mib, 1024),
@@ -81,6 +82,7 @@ def main() -> int:
     print("| `report` on | Measured | Target |\n|---|---|---|")
     for name, value, most in rows:
         print(f"| {name} | {value:.3g} | at most {most:,} |")
+    print(f"\n`explain` on the runs of 1 million and 10 million events: {pair:.3g} s")
     return int(any(value > most for _, value, most in rows))
 
 

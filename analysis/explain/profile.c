@@ -3,24 +3,22 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "analysis/recording/moment.h"
+#include "analysis/findings/shortages.h"
 
 #define LONGEST_NAME 26
 #define LEAST_SPIKE_SHARE 20 /* a twentieth of the steady need */
 
-/* Most findings replay the whole recording, so they are asked only after a failure. */
+/* Most findings replay the whole recording, so they are asked only after a fatal failure. */
 static struct vt_error *find_failure(struct vt_profile *profile)
 {
-    int64_t time_ns;
-    struct vt_error *never = vt_moment_time(profile->recording, profile->device, "oom", &time_ns);
-    if (never) {
-        vt_error_destroy(never);
-        return NULL;
-    }
+    struct vt_shortages shortages;
+    struct vt_error *error = vt_shortages_init(&shortages, profile->recording, profile->device);
+    bool fatal = vt_shortages_fatal(&shortages);
+    free(shortages.list.items);
+    if (error || !fatal)
+        return error;
     VT_TRY(vt_findings_init(&profile->findings, profile->recording, profile->device));
-    VT_FOR_EACH (failure, &profile->findings.failures)
-        if (strcmp(failure->outcome, "fatal") == 0)
-            profile->failure = profile->findings.list.items;
+    profile->failure = profile->findings.list.items;
     return NULL;
 }
 
@@ -32,8 +30,6 @@ static struct vt_error *find_failed_device(struct vt_profile *profile)
         VT_TRY(find_failure(profile));
         if (profile->failure)
             break;
-        vt_findings_deinit(&profile->findings);
-        profile->findings = (struct vt_findings){0};
     }
     return NULL;
 }

@@ -233,6 +233,13 @@ def test_a_size_that_fails_below_one_that_fits(vramtrace, simple):
     assert "the larger batch 92 fits" in found["answer"]
 
 
+def test_a_run_that_went_on_after_a_failure_has_finished(vramtrace, simple):
+    runs = [simple(100, batch=8), simple(200, batch=16, **failure(450, 0))]
+    found = vramtrace.json("explain", *runs)
+    assert [run["status"] for run in found["runs"]] == ["finished", "finished"]
+    assert sum(causes(found, "peak_reserved").values()) == 100
+
+
 def test_the_rank_that_failed_or_else_took_most_stands_for_a_run(vramtrace, simple, tmp_path):
     for rank, size in enumerate((100, 160)):
         simple(size, batch=8, process={"rank": rank}, name=f"small/{rank}.db")
