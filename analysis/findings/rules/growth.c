@@ -176,7 +176,7 @@ static const char *leak_remedy(const struct vt_taking *taking)
         return "Free each allocation when its step is done, or allocate once before the loop.";
     if (taking->concatenated)
         return "Collect the pieces on the CPU, and concatenate them once after the loop.";
-    return "Find the list or running sum that keeps that line's result, and with it the whole "
+    return "Find the list or running sum that keeps that line's result, and with it any "
            "autograd graph. Keep x.item() or x.detach().cpu() instead.";
 }
 
