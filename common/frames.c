@@ -27,7 +27,15 @@ static const struct {
     {"torch/nn/parameter.py", "__deepcopy__", VT_HINT_WEIGHTS},
     {"torch/nn/parameter.py", "materialize", VT_HINT_WEIGHTS},
     {"transformers/modeling_utils.py", "from_pretrained", VT_HINT_WEIGHTS},
+    {"torch/distributed/", "_init_sharded_param", VT_HINT_WEIGHTS},
+    {"torch/distributed/", "_init_param_handle_from_params", VT_HINT_WEIGHTS},
+    {"torch/distributed/", "init_flat_param_attributes", VT_HINT_UNSHARD},
+    {"torch/distributed/", "_unshard", VT_HINT_UNSHARD},
+    {"torch/distributed/", "unshard", VT_HINT_UNSHARD},
+    {"torch/distributed/", "wait_for_unshard", VT_HINT_UNSHARD},
     {"torch/optim/", NULL, VT_HINT_OPTIMIZER},
+    {"torch/optim/", "step", VT_HINT_STEP},
+    {"", "closure", VT_HINT_CLOSURE},
     {"torch/autograd/", "backward", VT_HINT_BACKWARD},
     {"torch/autograd/", "grad", VT_HINT_BACKWARD},
     {"torch/nn/parallel/distributed.py", "_ddp_init_helper", VT_HINT_BUCKETS},
@@ -36,13 +44,23 @@ static const struct {
 
 unsigned vt_frame_hints(const char *file, const char *function)
 {
-    unsigned hints = 0;
+    unsigned hints = vt_frame_rank(file) == VT_FRAME_RUNTIME ? 0 : VT_HINT_OUTSIDE_TORCH;
     for (size_t i = 0; file && function && i < VT_COUNT(hinting_frames); i++) {
         const char *wanted = hinting_frames[i].function;
         if ((!wanted || strcmp(function, wanted) == 0) && below(file, hinting_frames[i].path))
             hints |= hinting_frames[i].hint;
     }
     return hints;
+}
+
+/* A closure can have any name, but it is the only foreign code that a step calls itself. */
+unsigned vt_hints_add_caller(unsigned inner, unsigned caller)
+{
+    if ((caller & VT_HINT_STEP) && (inner & VT_HINT_OUTSIDE_TORCH))
+        inner |= VT_HINT_CLOSURE;
+    if (caller & VT_HINT_OPTIMIZER)
+        inner &= ~VT_HINT_OUTSIDE_TORCH;
+    return inner | caller;
 }
 
 /* PyTorch run from a source tree, or a path that someone shortened. */

@@ -4,16 +4,23 @@
 
 #include <stdbool.h>
 
-/* Facts that a stack takes from any of its frames; combine them with |. */
+/* Facts about a frame, and about a stack that holds it. */
 enum vt_frame_hint {
     VT_HINT_MODULE_CALL = 1 << 0, /* inside a module's forward */
     VT_HINT_WEIGHTS = 1 << 1,     /* building, moving or loading a module */
     VT_HINT_OPTIMIZER = 1 << 2,   /* inside torch.optim */
     VT_HINT_BACKWARD = 1 << 3,    /* inside backward() or autograd.grad() */
     VT_HINT_BUCKETS = 1 << 4,     /* DistributedDataParallel setting up its gradient buckets */
+    VT_HINT_UNSHARD = 1 << 5,     /* FSDP gathering a layer's whole weights for one pass */
+    VT_HINT_CLOSURE = 1 << 6,     /* inside the function that was given to an optimizer's step */
+    /* These two only serve to find a closure. */
+    VT_HINT_STEP = 1 << 7,          /* the step of one of PyTorch's own optimizers */
+    VT_HINT_OUTSIDE_TORCH = 1 << 8, /* not PyTorch's, and with no frame of torch.optim above it */
 };
 
 unsigned vt_frame_hints(const char *file, const char *function);
+/* The hints of a stack, gathered from 0 and from the innermost frame outwards. */
+unsigned vt_hints_add_caller(unsigned inner, unsigned caller);
 
 /* How well a file serves as "the user's line". Show the innermost frame of the highest rank. */
 enum vt_frame_rank {

@@ -8,8 +8,8 @@ enum vt_phase vt_phase_of_hints(unsigned hints)
         return VT_PHASE_BACKWARD;
     if (hints & (VT_HINT_WEIGHTS | VT_HINT_BUCKETS))
         return VT_PHASE_SETUP;
-    /* An optimizer that takes a closure runs the model inside its own step. */
-    if ((hints & VT_HINT_OPTIMIZER) && !(hints & VT_HINT_MODULE_CALL))
+    /* An optimizer that takes a closure runs the model and the loss inside its own step. */
+    if ((hints & VT_HINT_OPTIMIZER) && !(hints & (VT_HINT_MODULE_CALL | VT_HINT_CLOSURE)))
         return VT_PHASE_OPTIMIZER;
     return VT_PHASE_FORWARD;
 }
@@ -33,6 +33,8 @@ static enum vt_role forward_role(const struct vt_role_facts *facts, const struct
 enum vt_role vt_role_decide(const struct vt_role_facts *facts, const struct vt_role_clock *now,
                             bool freed)
 {
+    if (facts->hints & VT_HINT_UNSHARD)
+        return VT_ROLE_PARAMETER;
     switch (facts->phase) {
     case VT_PHASE_SETUP:
         if (freed && now->model_work == facts->born.model_work && (facts->hints & VT_HINT_BUCKETS))

@@ -168,7 +168,8 @@ static struct vt_origin origin_of(struct vt_origins *origins, const uint32_t *fr
     uint32_t outermost_op = 0;
     for (size_t i = 0; i < count; i++) {
         const struct vt_frame_facts *facts = &origins->facts.items[frames[i]];
-        origin.hints |= facts->hints | (facts->autograd_engine ? VT_HINT_BACKWARD : 0);
+        origin.hints = vt_hints_add_caller(origin.hints, facts->hints);
+        origin.hints |= facts->autograd_engine ? VT_HINT_BACKWARD : 0;
         origin.in_python |= !facts->native;
         origin.empty_cache |= facts->empty_cache;
         if (facts->native && facts->op_id)

@@ -100,10 +100,8 @@ static enum vt_phase phase_of(const struct program *program, const struct vt_ori
     if (phase == VT_PHASE_BACKWARD || (program->seed && phase == VT_PHASE_FORWARD))
         return VT_PHASE_BACKWARD;
     if (origin->in_python)
-        return phase == VT_PHASE_FORWARD && program->optimizer_depth &&
-                       !(origin->hints & VT_HINT_MODULE_CALL)
-                   ? VT_PHASE_OPTIMIZER
-                   : phase;
+        return program->optimizer_depth ? vt_phase_of_hints(origin->hints | VT_HINT_OPTIMIZER)
+                                        : phase;
     if (origin->captured && program->has_python && !origin->site.stack_id)
         return VT_PHASE_BACKWARD;
     return program->optimizer_depth ? VT_PHASE_OPTIMIZER : VT_PHASE_UNKNOWN;

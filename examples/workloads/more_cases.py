@@ -219,6 +219,55 @@ def long_run(fixed: bool) -> None:
     print(json.dumps({"resident": resident}))
 
 
+@case
+def loss_in_closure(fixed: bool) -> None:
+    """The loss is computed inside the optimizer's step, as under Lightning."""
+    model = nn.Linear(256, 32768).cuda()
+    optimizer = torch.optim.Adam(model.parameters())
+    x, labels = torch.randn(4096, 256, device="cuda"), torch.randint(32768, (4096,), device="cuda")
+
+    def evaluate() -> torch.Tensor:
+        optimizer.zero_grad()
+        loss = nn.functional.cross_entropy(model(x), labels)
+        checkpoint("loss")
+        loss.backward()
+        return loss
+
+    for _ in range(5):
+        optimizer.step(evaluate)
+    checkpoint("end")
+
+
+def train_sharded(model: nn.Module) -> None:
+    optimizer = torch.optim.Adam(model.parameters(), fused=True)
+    for _ in range(5):
+        train_step(model, optimizer, torch.randn(4096, 2048, device="cuda"))
+    checkpoint("end")
+    torch.distributed.destroy_process_group()
+
+
+def layers_to_shard() -> nn.Sequential:
+    torch.distributed.init_process_group("nccl", store=torch.distributed.HashStore(), rank=0, world_size=1)
+    return nn.Sequential(*[nn.Linear(2048, 2048, bias=False) for _ in range(6)]).cuda()
+
+
+@case
+def fsdp1(fixed: bool) -> None:
+    from torch.distributed.fsdp import FullyShardedDataParallel, wrap
+
+    train_sharded(FullyShardedDataParallel(layers_to_shard(), auto_wrap_policy=wrap.ModuleWrapPolicy([nn.Linear])))
+
+
+@case
+def fsdp2(fixed: bool) -> None:
+    from torch.distributed.fsdp import fully_shard
+
+    model = layers_to_shard()
+    for module in [*model, model]:
+        fully_shard(module)
+    train_sharded(model)
+
+
 if __name__ == "__main__":
     if len(sys.argv) < 2 or sys.argv[1] not in CASES:
         sys.exit(f"{__doc__}\nCases: {', '.join(CASES)}")

@@ -71,7 +71,7 @@ static struct vt_place read_place(struct vt_store *store, const struct vt_stack_
         int rank = vt_frame_rank(frame.file);
         frame.is_user = rank == VT_FRAME_USER;
         frames[i] = vt_stacks_frame(store, &frame);
-        place.hints |= vt_frame_hints(frame.file, frame.function);
+        place.hints = vt_hints_add_caller(place.hints, vt_frame_hints(frame.file, frame.function));
         if (rank > best_rank) {
             best_rank = rank;
             place.shown_frame = frames[i];

@@ -37,6 +37,24 @@ def test_roles_equal_the_models_own_tensors(top, model, states, batch):
     assert at_peak.get("unknown", 0) <= 0.02 * sum(at_peak.values())
 
 
+def test_a_loss_computed_inside_the_optimizers_step_is_an_activation(top, report):
+    roles = top("loss_in_closure", "role", "mark:loss")
+    assert roles["activation"] == pytest.approx(4096 * 32768 * FLOAT, rel=0.001)
+    at_end = top("loss_in_closure", "role", "mark:end")
+    assert at_end["optimizer_state"] == 2 * 257 * 32768 * FLOAT
+    assert len(report("loss_in_closure")["steps"]) == 5
+
+
+@pytest.mark.parametrize("name", ["fsdp1", "fsdp2"])
+def test_sharded_weights_and_their_gradients_have_their_roles(top, query, report, name):
+    weights = 6 * 2048 * 2048 * FLOAT
+    roles = top(name, "role", "mark:end")
+    for role, size in ("parameter", 1), ("gradient", 1), ("optimizer_state", 2):
+        assert roles[role] == pytest.approx(size * weights, rel=0.001), role
+    assert query(name, f"SELECT line FROM blocks WHERE role = 'unknown' AND bytes > {MIB}") == []
+    assert len(report(name)["steps"]) == 5
+
+
 def test_the_backward_pass_points_at_forward_modules(query):
     sql = """SELECT count(*), count(DISTINCT module) FROM blocks
         WHERE op = 'ConvolutionBackward0' AND role = 'gradient' AND step = 19"""

@@ -41,7 +41,7 @@ UNIT_TEST(a_stack_implies_a_phase)
     unsigned move = vt_frame_hints(PACKAGES "torch/nn/modules/module.py", "_apply");
     unsigned adam = vt_frame_hints(PACKAGES "torch/optim/adam.py", "step");
     unsigned backward = vt_frame_hints(PACKAGES "torch/autograd/__init__.py", "backward");
-    assert_int_equal(vt_frame_hints("/src/mytorch/optim/adam.py", "step"), 0);
+    assert_int_equal(vt_frame_hints("/src/mytorch/optim/adam.py", "step"), VT_HINT_OUTSIDE_TORCH);
     assert_int_equal(vt_frame_hints(NULL, NULL), 0);
     assert_int_equal(vt_phase_of_hints(call), VT_PHASE_FORWARD);
     assert_int_equal(vt_phase_of_hints(move), VT_PHASE_SETUP);
@@ -49,6 +49,40 @@ UNIT_TEST(a_stack_implies_a_phase)
     /* LBFGS runs the model and its backward pass from inside its own step. */
     assert_int_equal(vt_phase_of_hints(adam | call), VT_PHASE_FORWARD);
     assert_int_equal(vt_phase_of_hints(adam | backward), VT_PHASE_BACKWARD);
+}
+
+struct call {
+    const char *file, *function;
+};
+
+/* Of the calls, innermost first, under the wrapper that every optimizer's step has. */
+static enum vt_phase phase_in_step(const struct call *calls)
+{
+    unsigned hints = 0;
+    for (; calls->file; calls++)
+        hints = vt_hints_add_caller(hints, vt_frame_hints(calls->file, calls->function));
+    hints =
+        vt_hints_add_caller(hints, vt_frame_hints(PACKAGES "torch/optim/optimizer.py", "wrapper"));
+    return vt_phase_of_hints(vt_hints_add_caller(hints, vt_frame_hints("train.py", "main")));
+}
+
+#define PHASE_IN_STEP(...) phase_in_step((const struct call[]){__VA_ARGS__, {0}})
+
+UNIT_TEST(a_closure_is_not_the_optimizers_work)
+{
+    const struct call adam = {PACKAGES "torch/optim/adam.py", "step"};
+    const struct call moments = {PACKAGES "torch/optim/adam.py", "_init_group"};
+    const struct call decorator = {PACKAGES "torch/utils/_contextlib.py", "decorate_context"};
+    const struct call loss = {"train.py", "<lambda>"};
+    const struct call lion = {"lion.py", "step"};
+    const struct call lightning = {PACKAGES "lightning/pytorch/loops/automatic.py", "closure"};
+    const struct call subclass = {PACKAGES "quantized/tensor.py", "__torch_dispatch__"};
+    assert_int_equal(PHASE_IN_STEP(loss, adam), VT_PHASE_FORWARD);
+    assert_int_equal(PHASE_IN_STEP(loss, decorator, adam), VT_PHASE_FORWARD);
+    assert_int_equal(PHASE_IN_STEP(loss, lightning, lion), VT_PHASE_FORWARD);
+    assert_int_equal(PHASE_IN_STEP(lion), VT_PHASE_OPTIMIZER);
+    assert_int_equal(PHASE_IN_STEP(moments, adam, lion), VT_PHASE_OPTIMIZER);
+    assert_int_equal(PHASE_IN_STEP(subclass, moments, adam), VT_PHASE_OPTIMIZER);
 }
 
 UNIT_TEST(only_operators_that_make_data_make_inputs)
@@ -102,6 +136,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(ranks_files),
         cmocka_unit_test(a_stack_implies_a_phase),
+        cmocka_unit_test(a_closure_is_not_the_optimizers_work),
         cmocka_unit_test(only_operators_that_make_data_make_inputs),
         cmocka_unit_test(what_a_block_outlives_gives_its_role),
     };

@@ -35,6 +35,7 @@ static __thread struct {
     int node_depth;
     uint64_t node_name; /* of the latest backward node */
     int64_t node_sequence;
+    bool is_engines; /* the thread belongs to the autograd engine */
 
     const void *optimizer;
 } thread;
@@ -135,8 +136,10 @@ static void after_range(const void *function, void *context)
 static void describe(struct vt_origin *origin)
 {
     origin->in_optimizer = thread.optimizer;
-    /* Between two nodes, the engine's own thread adds up the gradients that the last one made. */
-    origin->in_backward = thread.node_depth || (thread.node_name && !vt_python_has_frames());
+    /* Between two nodes, the engine's own thread adds up gradients and runs the program's hooks.
+     * Only the hooks have Python frames. */
+    thread.is_engines = thread.is_engines || (thread.node_name && !vt_python_has_frames());
+    origin->in_backward = thread.node_depth || thread.is_engines;
     if (origin->in_backward) {
         origin->op = thread.node_name;
         origin->sequence = thread.node_sequence;
