@@ -30,12 +30,20 @@ static enum vt_role forward_role(const struct vt_role_facts *facts, const struct
     return facts->tracked ? VT_ROLE_ACTIVATION : VT_ROLE_UNKNOWN;
 }
 
+/* A hook may step an optimizer in the middle of the backward pass, on the engine's own thread. */
+static enum vt_phase deciding_phase(const struct vt_role_facts *facts)
+{
+    bool steps_from_hook =
+        facts->phase == VT_PHASE_BACKWARD && vt_phase_of_hints(facts->hints) == VT_PHASE_OPTIMIZER;
+    return steps_from_hook ? VT_PHASE_OPTIMIZER : facts->phase;
+}
+
 enum vt_role vt_role_decide(const struct vt_role_facts *facts, const struct vt_role_clock *now,
                             bool freed)
 {
     if (facts->hints & VT_HINT_UNSHARD)
         return VT_ROLE_PARAMETER;
-    switch (facts->phase) {
+    switch (deciding_phase(facts)) {
     case VT_PHASE_SETUP:
         if (freed && now->model_work == facts->born.model_work && (facts->hints & VT_HINT_BUCKETS))
             return VT_ROLE_TEMPORARY;

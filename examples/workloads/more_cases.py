@@ -268,6 +268,23 @@ def fsdp2(fixed: bool) -> None:
     train_sharded(model)
 
 
+@case
+def step_in_backward(fixed: bool) -> None:
+    """Each weight has its own optimizer, which steps as soon as the gradient is ready."""
+    model = nn.Sequential(*[nn.Linear(2048, 2048, bias=False) for _ in range(6)]).cuda()
+    optimizers = {weight: torch.optim.Adam([weight], foreach=False) for weight in model.parameters()}
+
+    def step(weight: nn.Parameter) -> None:
+        optimizers[weight].step()
+        optimizers[weight].zero_grad()
+
+    for weight in optimizers:
+        weight.register_post_accumulate_grad_hook(step)
+    for _ in range(5):
+        model(torch.randn(4096, 2048, device="cuda")).square().mean().backward()
+    checkpoint("end")
+
+
 if __name__ == "__main__":
     if len(sys.argv) < 2 or sys.argv[1] not in CASES:
         sys.exit(f"{__doc__}\nCases: {', '.join(CASES)}")

@@ -52,7 +52,7 @@ FAULTY = """benchmark_spike varying_shapes local_memory fft_plans graph_pool idl
 MORE_CASES = {"pending_free", "other_process", "full_card", "leak_until_failure"}
 MORE_CASES |= {"validation_leak", "kept_outputs"}
 HEALTHY = ["compiled", "cuda_graph", "lstm", "inference", "worker_thread", "checkpointed"]
-HEALTHY += ["loss_in_closure", "fsdp1", "fsdp2"]
+HEALTHY += ["loss_in_closure", "step_in_backward", "fsdp1", "fsdp2"]
 LARGE = {"benchmark_spike": 9, "idle_streams": 9, "fragmentation": 8, "too_big": 9}
 LARGE |= {"conv3d_without_cudnn": 11, "pending_free": 7, "other_process": 19, "full_card": 21}
 

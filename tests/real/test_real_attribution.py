@@ -45,6 +45,13 @@ def test_a_loss_computed_inside_the_optimizers_step_is_an_activation(top, report
     assert len(report("loss_in_closure")["steps"]) == 5
 
 
+def test_an_optimizer_that_steps_from_a_hook_has_state_and_leaves_no_gradients(top, report):
+    roles = top("step_in_backward", "role", "mark:end")
+    assert roles["optimizer_state"] == 2 * 6 * 2048 * 2048 * FLOAT
+    assert "gradient" not in roles
+    assert len(report("step_in_backward")["steps"]) == 5
+
+
 @pytest.mark.parametrize("name", ["fsdp1", "fsdp2"])
 def test_sharded_weights_and_their_gradients_have_their_roles(top, query, report, name):
     weights = 6 * 2048 * 2048 * FLOAT

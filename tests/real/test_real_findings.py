@@ -26,7 +26,7 @@ CASES = [
 HEALTHY = [f"{model}-20-steps" for model in "resnet50 vgg16 unet gpt2 vit_b_16".split()]
 HEALTHY += "compiled cuda_graph lstm inference checkpointed two_ranks jax tiny_model".split()
 HEALTHY += "libraries resnet50-amp resnet50-async resnet50-thinned with_torch_profiler".split()
-HEALTHY += "loss_in_closure fsdp1 fsdp2".split()
+HEALTHY += "loss_in_closure step_in_backward fsdp1 fsdp2".split()
 
 
 @pytest.fixture

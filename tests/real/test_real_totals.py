@@ -15,7 +15,7 @@ TRAINING = [
 ]
 CASES = "compiled cuda_graph lstm inference worker_thread checkpointed slow_leak".split()
 CASES += "pending_free too_big full_card graph_pool-expandable with_torch_profiler".split()
-CASES += "loss_in_closure fsdp1 fsdp2".split()
+CASES += "loss_in_closure step_in_backward fsdp1 fsdp2".split()
 COUNTERS = ["allocations", "peak_allocated", "peak_reserved"]
 
 
