@@ -190,6 +190,8 @@ static void append_largest_holders(char **text, const struct vt_report_moment *a
         return;
     VT_FOR_EACH (row, &at->holders[VT_BY_ROLE].rows) {
         const char *words = plurals[vt_holder_role(row)];
+        if (row->by_role[VT_ROLE_UNKNOWN])
+            break;
         if (words && row->bytes >= at->ledger.totals[VT_CATEGORY_TENSORS] / 4) {
             vt_append(text, " The largest part of the tensors is %s (%s).", words,
                       vt_size(row->bytes).text);

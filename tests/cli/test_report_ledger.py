@@ -226,6 +226,16 @@ def test_a_blind_recording_does_not_claim_that_no_memory_was_used(vramtrace, mak
     assert "took no memory" in vramtrace("report", idle).stdout
 
 
+@pytest.mark.parametrize(("unknown_mib", "named"), [(900, True), (1100, False)])
+def test_a_role_is_called_the_largest_only_if_it_is(vramtrace, make_recording, unknown_mib, named):
+    path = make_recording(
+        f"UPDATE block SET role_id = iif(bytes = {1000 * MIB}, 4, 0)",
+        **job([(1, "fc", 1000), (2, "head", unknown_mib)]),
+    )
+    answer = vramtrace.json("report", path)["answer"]
+    assert ("largest part of the tensors is parameters" in answer) == named
+
+
 def test_a_higher_process_peak_is_pointed_out(vramtrace, make_recording):
     path = make_recording(
         f"INSERT INTO process_sample VALUES (700, 0, {3000 * MIB}, 'pid');"
