@@ -23,7 +23,8 @@ static enum vt_role forward_role(const struct vt_role_facts *facts, const struct
     if (in_model && now->backward_begins != facts->born.backward_begins)
         return VT_ROLE_ACTIVATION;
     /* A forward pass that failed, or that is still under way, never got to its backward pass. */
-    if (facts->tracked && (!freed || now->failures != facts->born.failures))
+    bool for_backward = facts->tracked || (facts->hints & VT_HINT_FUNCTION);
+    if (for_backward && (!freed || now->failures != facts->born.failures))
         return VT_ROLE_ACTIVATION;
     if (freed && now->steps - facts->born.steps <= 1)
         return VT_ROLE_TEMPORARY;

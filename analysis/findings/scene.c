@@ -1,11 +1,12 @@
 #include "analysis/findings/scene.h"
 
 #include "analysis/findings/growth.h"
+#include "analysis/recording/query.h"
 #include "analysis/replay/rules.h"
 #include "analysis/replay/window.h"
 #include "common/frames.h"
 
-/* Activations count as piling up from this share of the live bytes: one in so many. */
+/* Activations or weights count as piling up from this share of the live bytes: one in so many. */
 #define PILE_SHARE 10
 #define CROWDED_PERCENT 10
 
@@ -40,6 +41,8 @@ static bool is_still_rising(const struct vt_scene *scene, const struct vt_device
 {
     const struct vt_allocator_event *event = scene->shortage->event;
     int64_t wanted = vt_max(event->allocated, 0) + vt_max(event->bytes, 0);
+    if (event->phase == VT_PHASE_SETUP)
+        return scene->by_role[VT_ROLE_PARAMETER] >= wanted / PILE_SHARE;
     VT_FOR_EACH (step, &device->steps) {
         /* The first step's peak may be a search's, and a repetition may be one of layers. */
         bool whole = step->end_ns < event->time_ns && !vt_step_ended_by(step, VT_STEP_REPETITION);
@@ -47,6 +50,24 @@ static bool is_still_rising(const struct vt_scene *scene, const struct vt_device
             return false;
     }
     return scene->in_forward_pass && scene->by_role[VT_ROLE_ACTIVATION] >= wanted / PILE_SHARE;
+}
+
+/* Whether a backward pass has ever followed the call that failed. In a snapshot, a pass that
+ * autograd does not track looks the same as one that it does. */
+static struct vt_error *look_for_backward(struct vt_scene *scene)
+{
+    const struct vt_recording *recording = scene->state.recording;
+    if (recording->process.from_snapshot)
+        return NULL;
+    struct vt_query query;
+    vt_query_begin(&query, recording,
+                   "SELECT NOT EXISTS (SELECT 1 FROM block JOIN site ON site.id = site_id"
+                   " WHERE coalesce(stack_id, 0) = ?1 AND start_ns < (SELECT start_ns FROM block"
+                   " WHERE phase = ?2 ORDER BY start_ns DESC LIMIT 1))");
+    vt_query_bind(&query, 1, recording->sites.items[scene->shortage->event->site_id].stack_id);
+    vt_query_bind(&query, 2, VT_PHASE_BACKWARD);
+    scene->may_be_inference = vt_query_next(&query) && vt_query_flag(&query, 0);
+    return vt_query_end(&query);
 }
 
 static struct vt_squeeze squeeze_of_allocator(const struct vt_scene *scene,
@@ -119,7 +140,7 @@ struct vt_error *vt_scene_init(struct vt_scene *scene, struct vt_adviser *advise
                              is_in_a_model(adviser->recording, event->site_id);
     scene->squeeze = event ? squeeze_of_allocator(scene, adviser) : squeeze_of_driver(scene);
     scene->verdict = vt_oom_judge(&scene->squeeze);
-    return NULL;
+    return in_full && scene->in_forward_pass ? look_for_backward(scene) : NULL;
 }
 
 void vt_scene_deinit(struct vt_scene *scene)

@@ -17,6 +17,7 @@ struct vt_scene {
     struct vt_state state;
     struct vt_ledger ledger;
     int64_t by_role[VT_ROLE_COUNT]; /* bytes in live blocks */
+    bool may_be_inference;          /* no backward pass has yet followed this forward pass's code */
 };
 
 /* Reading it `in_full` scans the block table. Deinit `scene` even if it fails. */

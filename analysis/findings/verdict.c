@@ -13,7 +13,7 @@ const char *vt_oom_kind_name(enum vt_oom_kind kind)
     return names[kind];
 }
 
-/* When a rising forward pass has all but filled the memory with live blocks, closing the gaps would
+/* When a rising need has all but filled the memory with live blocks, closing the gaps would
  * only move the failure to a later layer. */
 static bool fits(const struct vt_squeeze *squeeze, int64_t capacity)
 {

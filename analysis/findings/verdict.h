@@ -14,7 +14,7 @@ struct vt_squeeze {
     int64_t limit;        /* a memory fraction's cap on `reserved`, or VT_NULL */
     int64_t lowest_limit; /* if that is an estimate, what it is at least; else VT_NULL */
     int64_t free, others; /* on the card, or VT_NULL */
-    bool still_rising;    /* a forward pass was piling up activations, higher than ever before */
+    bool still_rising;    /* weights were being loaded, or activations piled higher than ever */
 };
 
 enum vt_oom_kind { VT_OOM_TOO_BIG, VT_OOM_FRAGMENTATION, VT_OOM_OTHER_PROCESS };

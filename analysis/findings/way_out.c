@@ -4,6 +4,8 @@
 #include <string.h>
 
 #include "analysis/findings/compose.h"
+#include "analysis/recording/describe.h"
+#include "common/strings.h"
 
 /* `fit` learns from runs at these fractions of the batch size that failed. */
 #define SMALL_BATCH_DIVISOR 8
@@ -58,7 +60,11 @@ static void advise_on_size(struct vt_finding *verdict, const struct vt_recording
     bool too_big_alone =
         scene->verdict.capacity != VT_NULL && scene->squeeze.request > scene->verdict.capacity;
     const char *remedy = NULL;
-    if (phase == VT_PHASE_OPTIMIZER)
+    const char *op = vt_site_op(recording, scene->shortage->origin.site_id);
+    if (phase == VT_PHASE_OPTIMIZER && op && vt_starts_with(op, "aten::zeros"))
+        remedy = "The optimizer's state does not fit, so a smaller batch gains little. Choose an "
+                 "optimizer with less state, train fewer of the weights, or shard the state.";
+    else if (phase == VT_PHASE_OPTIMIZER)
         remedy = "Give the optimizer fused=True or foreach=False, so that it takes fewer "
                  "temporaries, or choose one with less state. A smaller batch gains little.";
     else if (phase == VT_PHASE_SETUP ||
@@ -75,6 +81,12 @@ static void advise_on_size(struct vt_finding *verdict, const struct vt_recording
                  "smaller pieces.";
     if (remedy)
         vt_finding_advise(verdict, recording, VT_NULL, "%s", remedy);
+    int64_t activations = scene->by_role[VT_ROLE_ACTIVATION];
+    if (scene->may_be_inference && activations > vt_max(scene->verdict.missing, 0))
+        vt_finding_advise(verdict, recording, activations,
+                          "If no backward pass is to follow, as in validation or inference, run "
+                          "this pass under torch.no_grad(): that frees up to %s of activations.",
+                          vt_size(activations).text);
 }
 
 static bool advise_a_setting(struct vt_finding *verdict, struct vt_adviser *adviser,

@@ -154,7 +154,7 @@ static bool may_start_iteration(struct program *program, const struct vt_entry *
 
 static void on_forward_work(struct program *program, const struct vt_entry *alloc, unsigned hints)
 {
-    if (may_start_iteration(program, alloc))
+    if (!(hints & VT_HINT_COMPILER) && may_start_iteration(program, alloc))
         apply_verdict(program,
                       vt_steps_on_allocation(&program->finder, alloc->site_id, alloc->size, false),
                       alloc->time_ns - 1);

@@ -285,6 +285,20 @@ def step_in_backward(fixed: bool) -> None:
     checkpoint("end")
 
 
+@case
+def model_too_big(fixed: bool) -> None:
+    limit(2 * GiB)
+    layers = [nn.Linear(width, 768) for _ in range(20 if fixed else 300) for width in (768, 2048)]
+    nn.Sequential(*layers).cuda()
+
+
+@case
+def compiled_too_big(fixed: bool) -> None:
+    limit(2 * GiB)
+    model = nn.Sequential(*[layer for _ in range(24) for layer in (nn.Linear(1024, 1024), nn.ReLU())]).cuda()
+    torch.compile(model)(torch.randn(1024 if fixed else 32768, 1024, device="cuda")).sum().backward()
+
+
 if __name__ == "__main__":
     if len(sys.argv) < 2 or sys.argv[1] not in CASES:
         sys.exit(f"{__doc__}\nCases: {', '.join(CASES)}")

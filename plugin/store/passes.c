@@ -46,6 +46,8 @@ static void begin_backward(struct vt_store *store, const struct vt_block_alloc_e
 static void look_for_loop(struct vt_store *store, const struct vt_block_alloc_event *event,
                           const struct vt_site *site)
 {
+    if (site->hints & VT_HINT_COMPILER)
+        return;
     bool same_call = event->origin.call && event->origin.call == store->passes.latest_call;
     store->passes.latest_call = event->origin.call;
     uint64_t where = site->place ?: vt_hash_mix(0, event->requested);

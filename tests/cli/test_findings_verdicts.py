@@ -5,7 +5,8 @@ import pytest
 MiB, GiB = 2**20, 2**30
 FAILED_NS = 500
 CARD = 16 * GiB
-FORWARD, BACKWARD = 0, 1
+FORWARD, BACKWARD, OPTIMIZER, SETUP = range(4)
+ACTIVATION, PARAMETER = 2, 4
 
 
 def card_with(others):
@@ -110,10 +111,66 @@ def test_small_gaps_would_not_save_a_forward_pass(
         limit=8 * GiB,
         module=[{"id": 1, "path": "encoder.3", "class": "Linear"}],
         site=[{"id": 1, "module_id": 1}],
-        sql=f"""UPDATE block SET role_id = 2;
+        sql=f"""UPDATE block SET role_id = {ACTIVATION};
             UPDATE allocator_event SET site_id = 1, phase = {phase}""",
     )
     assert only_process(vramtrace, path)["findings"][0]["kind"] == verdict
+
+
+@pytest.mark.parametrize(
+    ("live_mib", "verdict"), [(7900, "oom_too_big"), (5000, "oom_fragmentation")]
+)
+def test_small_gaps_would_not_save_a_model_that_is_loading(
+    vramtrace, allocator_failure, live_mib, verdict
+):
+    sql = f"UPDATE block SET role_id = {PARAMETER}; UPDATE allocator_event SET phase = {SETUP}"
+    path = allocator_failure(live_mib * MiB, 8 * GiB, 100 * MiB, limit=8 * GiB, sql=sql)
+    assert only_process(vramtrace, path)["findings"][0]["kind"] == verdict
+
+
+@pytest.mark.parametrize(("trained_site", "advised"), [(None, True), (1, False), (2, True)])
+def test_no_grad_is_advised_unless_a_backward_pass_has_followed_that_call(
+    vramtrace, allocator_failure, trained_site, advised
+):
+    small = {"address": GiB, "bytes": MiB, "site_id": trained_site}
+    step = [
+        {"start_ns": 2, "end_ns": 6, "phase": FORWARD, **small},
+        {"start_ns": 7, "end_ns": 8, "phase": BACKWARD, **small},
+    ]
+    path = allocator_failure(
+        7 * GiB,
+        7 * GiB,
+        2 * GiB,
+        limit=8 * GiB,
+        later=step if trained_site else [],
+        module=[{"id": 1, "path": "encoder.3", "class": "Linear"}],
+        frame=[{"id": n, "file": "train.py", "line": n, "is_user": 1} for n in (1, 2)],
+        stack=[{"id": n, "frame_id": n} for n in (1, 2)],
+        site=[{"id": n, "module_id": 1, "stack_id": n, "frame_id": n} for n in (1, 2)],
+        sql=f"""UPDATE block SET role_id = {ACTIVATION};
+            UPDATE allocator_event SET site_id = 1, phase = {FORWARD}""",
+    )
+    advice = [item["text"] for item in only_process(vramtrace, path)["findings"][0]["advice"]]
+    assert advice[0].startswith("Lower the batch size")
+    assert any("no_grad(): that frees up to 7,168 MiB" in text for text in advice) == advised
+
+
+@pytest.mark.parametrize(
+    ("op", "remedy"), [("aten::zeros_like", "state does not fit"), ("aten::sqrt", "fused=True")]
+)
+def test_a_failure_in_the_optimizer_tells_state_from_temporaries(
+    vramtrace, allocator_failure, op, remedy
+):
+    path = allocator_failure(
+        7 * GiB,
+        7 * GiB,
+        2 * GiB,
+        limit=8 * GiB,
+        names=[{"id": 1, "text": op}],
+        site=[{"id": 1, "op_id": 1}],
+        sql=f"UPDATE allocator_event SET site_id = 1, phase = {OPTIMIZER}",
+    )
+    assert remedy in only_process(vramtrace, path)["findings"][0]["advice"][0]["text"]
 
 
 @pytest.mark.parametrize(

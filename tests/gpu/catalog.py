@@ -48,9 +48,10 @@ LEDGER_VARIANTS = {
 # Each of these has a healthy twin.
 FAULTY = """benchmark_spike varying_shapes local_memory fft_plans graph_pool idle_streams
     loader_workers fragmentation too_big metric_leak optimizer_peak conv3d_without_cudnn
-    pending_free other_process full_card leak_until_failure validation_leak kept_outputs""".split()
+    pending_free other_process full_card leak_until_failure validation_leak kept_outputs
+    model_too_big compiled_too_big""".split()
 MORE_CASES = {"pending_free", "other_process", "full_card", "leak_until_failure"}
-MORE_CASES |= {"validation_leak", "kept_outputs"}
+MORE_CASES |= {"validation_leak", "kept_outputs", "model_too_big", "compiled_too_big"}
 HEALTHY = ["compiled", "cuda_graph", "lstm", "inference", "worker_thread", "checkpointed"]
 HEALTHY += ["loss_in_closure", "step_in_backward", "fsdp1", "fsdp2"]
 LARGE = {"benchmark_spike": 9, "idle_streams": 9, "fragmentation": 8, "too_big": 9}

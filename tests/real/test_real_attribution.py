@@ -62,6 +62,12 @@ def test_sharded_weights_and_their_gradients_have_their_roles(top, query, report
     assert len(report(name)["steps"]) == 5
 
 
+def test_what_a_compiled_forward_pass_held_when_it_failed_is_activations(top):
+    roles = top("compiled_too_big", "role", "oom")
+    assert roles["activation"] >= 12 * 32768 * 1024 * FLOAT
+    assert "temporary" not in roles
+
+
 def test_the_backward_pass_points_at_forward_modules(query):
     sql = """SELECT count(*), count(DISTINCT module) FROM blocks
         WHERE op = 'ConvolutionBackward0' AND role = 'gradient' AND step = 19"""

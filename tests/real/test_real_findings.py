@@ -19,6 +19,8 @@ CASES = [
     ("pending_free", "pending_free", "buffer(512 * MiB)|torch.empty"),
     ("other_process", "oom_other_process", "buffer(16 * GiB)"),
     ("full_card", "oom_too_big", "buffer(10 * GiB)"),
+    ("model_too_big", "oom_too_big", "nn.Sequential(*layers).cuda()"),
+    ("compiled_too_big", "oom_too_big", "1024 if fixed else 32768"),
     ("leak_until_failure", "leak", "metric = model("),
     ("validation_leak", "leak", "total = total + model("),
     ("kept_outputs", "leak", "output = model("),

@@ -34,6 +34,10 @@ def test_each_step_and_the_batch_size_are_found(report, recording, name):
     assert process["batch_size"] == truth["batch"]
 
 
+def test_the_compilers_own_loops_are_not_steps(report):
+    assert report("compiled_too_big")["steps"] == []
+
+
 def test_every_mode_counts_the_same_kernels(report):
     assert report("fit-resnet50-b16")["kernels"] == report("resnet50-full")["kernels"] > 1000
 

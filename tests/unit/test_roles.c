@@ -119,6 +119,14 @@ UNIT_TEST(what_a_block_outlives_gives_its_role)
     assert_int_equal(freed_at(output, failed), VT_ROLE_ACTIVATION);
     assert_int_equal(vt_role_decide(&output, &in_forward, false), VT_ROLE_ACTIVATION);
 
+    /* Autograd tracks a compiled model as a whole, and none of the operators in it. */
+    struct vt_role_facts compiled = {
+        .born = in_forward,
+        .phase = VT_PHASE_FORWARD,
+        .hints = vt_frame_hints(PACKAGES "torch/autograd/function.py", "apply")};
+    assert_int_equal(freed_at(compiled, in_forward), VT_ROLE_TEMPORARY);
+    assert_int_equal(freed_at(compiled, failed), VT_ROLE_ACTIVATION);
+
     struct vt_role_facts gradient = {.born = in_backward, .phase = VT_PHASE_BACKWARD};
     assert_int_equal(freed_at(gradient, in_backward), VT_ROLE_TEMPORARY);
     assert_int_equal(freed_at(gradient, next_step), VT_ROLE_GRADIENT);

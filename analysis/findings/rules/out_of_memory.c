@@ -96,8 +96,8 @@ static void say_too_big(struct vt_finding *finding, const struct vt_scene *scene
         vt_finding_say(finding, "%s was in use.", vt_size(scene->squeeze.allocated).text);
     if (scene->verdict.spare >= 0)
         vt_finding_say(
-            finding, "Closing every gap in the cache would leave only %s for the rest of the pass.",
-            vt_size(scene->verdict.spare).text);
+            finding, "Closing every gap in the cache would leave only %s for the rest of the %s.",
+            vt_size(scene->verdict.spare).text, scene->in_forward_pass ? "pass" : "model");
     else if (!scene->verdict.by_limit && scene->squeeze.others == VT_NULL)
         vt_finding_say(finding, "The recording does not show other processes on the card.");
 }
