@@ -255,7 +255,8 @@ void vt_ledger_on_call(struct vt_store *store, const struct vt_driver_event *eve
     if (event->local_bytes)
         add_local_memory(store, event, &claim, has_figure);
     struct vt_claim *waiting = &device->waiting;
-    if ((has_figure || event->contested) && claim.cause > waiting->cause)
+    /* A call whose reading failed or was put off keeps its claim until the next one. */
+    if ((event->method != VT_METHOD_NONE || event->contested) && claim.cause > waiting->cause)
         *waiting = claim;
     if (has_figure) {
         int64_t bytes = change_since_reading(store, event);

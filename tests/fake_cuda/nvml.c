@@ -15,8 +15,19 @@ static struct nvmlDevice_st {
     char unused;
 } cards[FAKE_MAX_DEVICES];
 
+/* Starting, finding a card and listing its users each fail so often before each success. */
+static bool fails(_Atomic int64_t *calls)
+{
+    return ++*calls % (fake_options.nvml_failures + 1) != 0;
+}
+
 nvmlReturn_t nvmlInit_v2(void)
 {
+    static _Atomic int64_t calls;
+    while (fake_options.nvml_start_hangs)
+        usleep(10000);
+    if (fails(&calls))
+        return NVML_ERROR_TIMEOUT;
     return (nvmlReturn_t)fake_options.nvml_status;
 }
 
@@ -68,6 +79,9 @@ nvmlReturn_t nvmlDeviceGetUUID(nvmlDevice_t device, char *uuid, unsigned length)
 
 nvmlReturn_t nvmlDeviceGetHandleByUUID(const char *uuid, nvmlDevice_t *device)
 {
+    static _Atomic int64_t calls;
+    if (fails(&calls))
+        return NVML_ERROR_TIMEOUT;
     for (int i = 0; i < fake_options.devices; i++) {
         char text[NVML_DEVICE_UUID_V2_BUFFER_SIZE];
         nvmlDeviceGetUUID(&cards[i], text, sizeof text);
@@ -120,6 +134,9 @@ static nvmlProcessInfo_t entry(unsigned pid, int64_t bytes)
 static nvmlReturn_t list(nvmlDevice_t device, unsigned other_pid, int64_t other_bytes, bool with_us,
                          unsigned *count, nvmlProcessInfo_t *out)
 {
+    static _Atomic int64_t calls;
+    if (fails(&calls))
+        return NVML_ERROR_UNKNOWN;
     nvmlProcessInfo_t entries[2];
     unsigned room = *count;
     int64_t bytes = fake_truth[device - cards].process;

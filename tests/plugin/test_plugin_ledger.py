@@ -236,6 +236,7 @@ def test_rest_of_the_card_is_listed_by_name(lab):
     [
         ({}, "pid"),
         ({"nvml_mps": 1}, "pid"),
+        ({"nvml_failures": 2}, "pid"),
         ({"nvml_no_memory_info": 1}, "pid"),
         ({"nvml_pid_offset": 1}, "new_entry"),
         ({"nvml_unlisted": 1}, "device_delta"),
@@ -260,6 +261,20 @@ def test_figure_that_nvml_cannot_give_is_unknown(lab, fake):
     assert db.value("SELECT peak_process FROM device") is None
     assert db.value("SELECT count(bytes) FROM process_sample") == 0
     assert db.ledger("end") == {"application": 8 * MIB}
+
+
+@pytest.mark.parametrize(
+    "fake",
+    [{"nvml_start_hangs": 1}, {"nvml_unlisted": 1, "nvml_no_memory_info": 1}, {"nvml_unlisted": 1}],
+    ids=str,
+)
+def test_figure_comes_once_nvml_recovers_and_the_context_keeps_its_cost(lab, fake):
+    scenario = START + 'cudaMalloc &p 8M; RECOVER usleep 500000; cudaMalloc &q 4M; checkpoint "end"'
+    recover = "".join(f'fake_set "{name}" 0; ' for name in fake)
+    fake = {"other_compute": "5G", **fake}
+    db = lab.run(scenario.replace("RECOVER", recover), fake=fake).check_ledger().db
+    assert db.column("SELECT method FROM process_sample ORDER BY rowid")[-1] == "pid"
+    assert db.ledger("end") == lab.run(scenario.replace("RECOVER", "")).db.ledger("end")
 
 
 def test_driver_allocation_has_a_native_stack_that_run_resolves(lab, vramtrace):

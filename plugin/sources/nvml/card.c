@@ -13,6 +13,13 @@ struct users {
     unsigned count;
 };
 
+static nvmlReturn_t list(const struct vt_card *card, vt_nvml_lister lister, unsigned room,
+                         unsigned *count, nvmlProcessInfo_t *listed)
+{
+    *count = room;
+    return lister(card->handle, count, listed);
+}
+
 static int64_t bytes_of(const nvmlProcessInfo_t *user)
 {
     return user->usedGpuMemory > INT64_MAX ? VT_NULL : (int64_t)user->usedGpuMemory;
@@ -31,8 +38,8 @@ static bool add_users(const struct vt_card *card, vt_nvml_lister lister, const c
                       struct users *users)
 {
     nvmlProcessInfo_t *listed = users->list + users->count;
-    unsigned count = VT_MAX_CARD_USERS - users->count;
-    if (!lister || lister(card->handle, &count, listed) != NVML_SUCCESS)
+    unsigned room = VT_MAX_CARD_USERS - users->count, count = 0;
+    if (!lister || VT_NVML_TRY(list(card, lister, room, &count, listed)) != NVML_SUCCESS)
         return false;
     for (unsigned i = 0; i < count; i++) {
         if (!find(users, listed[i].pid)) {
@@ -67,18 +74,14 @@ static void note_earlier_users(struct vt_card *card)
     card->earlier_used = read_memory(card, &memory) ? (int64_t)memory.used : VT_NULL;
 }
 
-const char *vt_card_open(struct vt_card *card, int device, const char *uuid)
+static const char *const prefixes[] = {"GPU-", "MIG-"};
+
+static const char *find_handle(struct vt_card *card)
 {
-    static const char *const prefixes[] = {"GPU-", "MIG-"};
-    *card = (struct vt_card){.device = device};
-    if (!vt_nvml_ready())
-        return prefixes[0];
     for (size_t i = 0; i < VT_COUNT(prefixes); i++) {
         char name[NVML_DEVICE_UUID_V2_BUFFER_SIZE];
-        snprintf(name, sizeof name, "%s%s", prefixes[i], uuid);
-        if (vt_nvml.device_by_uuid(name, &card->handle) == NVML_SUCCESS) {
-            /* Without CUPTI a device is met only after its context was made. */
-            card->met_late = !vt_layer_active(VT_LAYER_DRIVER);
+        snprintf(name, sizeof name, "%s%s", prefixes[i], card->uuid);
+        if (VT_NVML_TRY(vt_nvml.device_by_uuid(name, &card->handle)) == NVML_SUCCESS) {
             note_earlier_users(card);
             vt_layer_begin(VT_LAYER_NVML);
             return prefixes[i];
@@ -88,6 +91,16 @@ const char *vt_card_open(struct vt_card *card, int device, const char *uuid)
     if (!vt_layer_active(VT_LAYER_NVML))
         vt_layer_end(VT_LAYER_NVML, "NVML knows no card with this device's UUID");
     return prefixes[0];
+}
+
+const char *vt_card_open(struct vt_card *card, int device, const char *uuid)
+{
+    enum vt_nvml_state state = vt_nvml_wait();
+    *card = (struct vt_card){.device = device, .awaits_nvml = state == VT_NVML_STARTING};
+    snprintf(card->uuid, sizeof card->uuid, "%s", uuid);
+    /* Without CUPTI a device is met only after its context was made. */
+    card->met_late = card->awaits_nvml || !vt_layer_active(VT_LAYER_DRIVER);
+    return state == VT_NVML_READY ? find_handle(card) : prefixes[0];
 }
 
 static bool came_earlier(const struct vt_card *card, unsigned pid)
@@ -112,16 +125,34 @@ static unsigned count_newcomers(const struct vt_card *card, const struct users *
 }
 
 /* In a container NVML may give the host's pids, one of which may equal ours. */
+static bool has_our_pid(const struct vt_card *card, const struct users *users)
+{
+    const nvmlProcessInfo_t *own = find(users, getpid());
+    return own && bytes_of(own) > 0 && (card->met_late || !came_earlier(card, own->pid));
+}
+
+/* One bad answer at the first reading must not cost the whole run its figure. */
+static void reconsider_fallback(struct vt_card *card)
+{
+    struct users users;
+    users.count = 0;
+    add_users(card, vt_nvml.compute_processes, "compute", &users);
+    if (has_our_pid(card, &users)) {
+        card->method = VT_METHOD_PID;
+        card->pid = getpid();
+    }
+}
+
 static enum vt_method choose_method(struct vt_card *card)
 {
     struct users users;
     list_all(card, &users);
     card->pid = getpid();
-    const nvmlProcessInfo_t *own = find(&users, card->pid);
-    if (own && bytes_of(own) > 0 && (card->met_late || !came_earlier(card, card->pid)))
+    if (has_our_pid(card, &users))
         return VT_METHOD_PID;
     if (card->met_late)
         return VT_METHOD_UNKNOWN;
+    const nvmlProcessInfo_t *own = NULL;
     if (count_newcomers(card, &users, &own) == 1) {
         card->pid = own->pid;
         if (bytes_of(own) > 0)
@@ -159,10 +190,16 @@ static int64_t read_growth(const struct vt_card *card)
 enum vt_method vt_card_read_process(struct vt_card *card, int64_t *bytes)
 {
     *bytes = VT_NULL;
+    if (card->awaits_nvml && vt_nvml_state() == VT_NVML_READY) {
+        card->awaits_nvml = false;
+        find_handle(card);
+    }
     if (!card->handle)
-        return VT_METHOD_NONE;
+        return card->awaits_nvml ? VT_METHOD_UNKNOWN : VT_METHOD_NONE;
     if (card->method == VT_METHOD_NONE)
         card->method = choose_method(card);
+    else if (card->method == VT_METHOD_DEVICE_DELTA || card->method == VT_METHOD_UNKNOWN)
+        reconsider_fallback(card);
     if (card->method == VT_METHOD_DEVICE_DELTA)
         *bytes = read_growth(card);
     else if (card->method != VT_METHOD_UNKNOWN)
@@ -176,7 +213,7 @@ static void describe_others(const struct vt_card *card, struct vt_card_event *ev
     struct users users;
     list_all(card, &users);
     for (unsigned i = 0; i < users.count; i++) {
-        if (users.list[i].pid == card->pid && !came_earlier(card, card->pid) != card->met_late)
+        if (users.list[i].pid == card->pid && (card->met_late || !came_earlier(card, card->pid)))
             continue;
         struct vt_card_process *other = &others[event->processes++];
         *other = (struct vt_card_process){users.list[i].pid, bytes_of(&users.list[i]), "", ""};
@@ -190,7 +227,8 @@ int64_t vt_card_read_others(struct vt_card *card)
 {
     int64_t own = VT_NULL;
     nvmlMemory_v2_t memory;
-    if (vt_card_read_process(card, &own) == VT_METHOD_NONE || !read_memory(card, &memory))
+    vt_card_read_process(card, &own);
+    if (!card->handle || !read_memory(card, &memory))
         return VT_NULL;
     struct vt_card_event event = {.head.type = VT_EV_CARD,
                                   .device = card->device,

@@ -11,6 +11,8 @@
 struct vt_card {
     nvmlDevice_t handle; /* NULL if NVML does not know it */
     int device;
+    char uuid[NVML_DEVICE_UUID_V2_BUFFER_SIZE - sizeof "GPU-"];
+    bool awaits_nvml;      /* NVML was still starting when the card was opened */
     enum vt_method method; /* VT_METHOD_NONE until the first reading */
     unsigned pid;          /* ours, as NVML gives it */
     unsigned earlier_pids[VT_MAX_CARD_USERS];
@@ -20,7 +22,8 @@ struct vt_card {
     uint64_t others_sent; /* hash of the latest card event */
 };
 
-/* Notes who uses the card now. Returns the prefix under which NVML knows the UUID. */
+/* Notes who uses the card now; if NVML is slow to start, a later reading does. Returns the prefix
+ * under which NVML knows the UUID. */
 const char *vt_card_open(struct vt_card *card, int device, const char *uuid);
 /* The figure that nvidia-smi shows for this process, or VT_NULL, and how it was found. */
 enum vt_method vt_card_read_process(struct vt_card *card, int64_t *bytes);

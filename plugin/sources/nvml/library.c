@@ -15,12 +15,12 @@ struct vt_nvml vt_nvml;
 static __typeof__(nvmlInit_v2) *init;
 static __typeof__(nvmlSystemGetDriverVersion) *driver_version;
 static struct vt_signal tried;
-static atomic_bool ready;
+static _Atomic enum vt_nvml_state state;
 
 void vt_nvml_load(void)
 {
     vt_signal_init(&tried);
-    atomic_store(&ready, false);
+    state = VT_NVML_STARTING;
     void *library = dlopen("libnvidia-ml.so.1", RTLD_NOW | RTLD_LOCAL);
     if (library) {
         init = dlsym(library, "nvmlInit_v2");
@@ -37,33 +37,45 @@ void vt_nvml_load(void)
     dlerror(); /* the host must not find our error there */
 }
 
-static void start(void)
+bool vt_nvml_may_pass(nvmlReturn_t result)
+{
+    return result == NVML_ERROR_TIMEOUT || result == NVML_ERROR_NOT_FOUND ||
+           result == NVML_ERROR_IN_USE || result == NVML_ERROR_OPERATING_SYSTEM ||
+           result == NVML_ERROR_UNKNOWN;
+}
+
+static enum vt_nvml_state start(void)
 {
     if (!init || !vt_nvml.device_by_uuid || !vt_nvml.compute_processes) {
         vt_layer_end(VT_LAYER_NVML, "libnvidia-ml.so.1 is missing or too old");
-        return;
+        return VT_NVML_ABSENT;
     }
     char text[NVML_SYSTEM_DRIVER_VERSION_BUFFER_SIZE];
-    nvmlReturn_t result = init();
+    nvmlReturn_t result = VT_NVML_TRY(init());
     if (result != NVML_SUCCESS) {
         snprintf(text, sizeof text, "NVML did not start (error %d)", result);
         vt_layer_end(VT_LAYER_NVML, text);
-        return;
+        return VT_NVML_ABSENT;
     }
     if (driver_version && driver_version(text, sizeof text) == NVML_SUCCESS)
         vt_setting("driver_version", "%s", text);
-    atomic_store(&ready, true);
+    return VT_NVML_READY;
 }
 
 void vt_nvml_init(void)
 {
-    start();
+    state = start();
     vt_signal_raise(&tried, 1);
 }
 
-bool vt_nvml_ready(void)
+enum vt_nvml_state vt_nvml_state(void)
+{
+    return state;
+}
+
+enum vt_nvml_state vt_nvml_wait(void)
 {
     if (!vt_signal_wait(&tried, 1, INIT_DEADLINE))
         vt_layer_end(VT_LAYER_NVML, "NVML took too long to start");
-    return atomic_load(&ready);
+    return state;
 }

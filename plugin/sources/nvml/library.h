@@ -20,7 +20,21 @@ extern struct vt_nvml vt_nvml;
 void vt_nvml_load(void);
 /* Slow, so it runs on the sampling thread while the driver starts. */
 void vt_nvml_init(void);
-/* Any thread. Waits a short time for vt_nvml_init. */
-bool vt_nvml_ready(void);
+
+enum vt_nvml_state { VT_NVML_STARTING, VT_NVML_READY, VT_NVML_ABSENT };
+
+/* Any thread. The second waits a short time for vt_nvml_init. */
+enum vt_nvml_state vt_nvml_state(void);
+enum vt_nvml_state vt_nvml_wait(void);
+
+/* Makes a call again while it fails in a way that may pass, and gives its last result. */
+#define VT_NVML_TRY(call)                                                                          \
+    ({                                                                                             \
+        nvmlReturn_t result_;                                                                      \
+        for (int tries_ = 1; vt_nvml_may_pass(result_ = (call)) && tries_ < 3; tries_++)           \
+            continue;                                                                              \
+        result_;                                                                                   \
+    })
+bool vt_nvml_may_pass(nvmlReturn_t result);
 
 #endif

@@ -25,6 +25,8 @@
     X(cupti_older)                                                                                 \
     X(cupti_zero_times)                                                                            \
     X(cupti_flush_hangs)                                                                           \
+    X(nvml_start_hangs)                                                                            \
+    X(nvml_failures)                                                                               \
     X(nvml_status)                                                                                 \
     X(nvml_pid_offset)                                                                             \
     X(nvml_pid_clash)                                                                              \
