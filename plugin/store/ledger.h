@@ -33,7 +33,7 @@ struct vt_device_ledger {
     const char *latest_allocator; /* the owner of that allocation */
     enum vt_method method;
     uint64_t ended_context;  /* since the latest reading, or 0 */
-    struct vt_claim waiting; /* of calls that overlapped, until the next reading */
+    struct vt_claim waiting; /* of calls that got no figure, until the next one is read */
 };
 
 struct vt_ledger {
